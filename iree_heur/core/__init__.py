@@ -1,0 +1,1 @@
+"""Problem + Target + Policy -> Decision. Plain values and pure functions; no MLIR."""

@@ -1,0 +1,30 @@
+"""The steps of a decision. A Python policy replaces any of them by name."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from iree_heur.core import distribution, dma, intrinsics, plan, schedule, sizing
+from iree_heur.core.case import Case
+from iree_heur.core.config import Config
+from iree_heur.core.plan import Plan
+from iree_heur.core.problem import Sizes
+from iree_heur.core.rules import Seeds, SizeClass
+from iree_heur.core.schedule import Schedule
+from iree_heur.core.target import Intrinsic
+
+
+class Steps(NamedTuple):
+    """In the order in which they run."""
+
+    pad_sizes: Callable[[Case, Sizes], Sizes] = sizing.pad_sizes
+    size_class: Callable[[Case], SizeClass] = sizing.size_class
+    seeds: Callable[[Case, SizeClass], Seeds] = sizing.seeds
+    dma_for_problem: Callable[[Case], str | None] = dma.dma_for_problem
+    order_intrinsics: Callable[[Case, SizeClass], tuple[Intrinsic, ...]] = (
+        intrinsics.order_intrinsics
+    )
+    adjust_seeds: Callable[[Case, SizeClass, Intrinsic, Seeds], Seeds] = sizing.adjust_seeds
+    distribute: Callable[[Case, Intrinsic, Seeds], Schedule] = distribution.distribute
+    shrink: Callable[[Case, Schedule], Schedule | None] = schedule.shrink
+    dma_for_tile: Callable[[Case, Schedule, int], str | None] = dma.dma_for_tile
+    assemble: Callable[[Case, Plan], Config] = plan.assemble
