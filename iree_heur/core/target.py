@@ -43,6 +43,10 @@ class ThreadLayout(NamedTuple):
     element: Sizes
 
     @property
+    def shape(self) -> Sizes:
+        return tuple(map(prod, zip(self.outer, self.thread, self.element, strict=True)))
+
+    @property
     def per_lane(self) -> int:
         return prod(self.outer) * prod(self.element)
 

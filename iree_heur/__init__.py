@@ -1,0 +1,25 @@
+"""IREE's GPU tile heuristics as a Python MLIR pass. `__all__` is the public API."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from iree_heur.core.errors import Declined, HeurError, PolicyError
+    from iree_heur.core.policy import load_policy
+    from iree_heur.ir.select import SelectLoweringStrategy
+
+# Loaded on first use, so that `import iree_heur` does not load MLIR.
+_HOMES = {
+    "Declined": "core.errors",
+    "HeurError": "core.errors",
+    "PolicyError": "core.errors",
+    "SelectLoweringStrategy": "ir.select",
+    "load_policy": "core.policy",
+}
+__all__ = ["Declined", "HeurError", "PolicyError", "SelectLoweringStrategy", "load_policy"]
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'iree_heur' has no attribute '{name}'")
+    return getattr(import_module(f"iree_heur.{_HOMES[name]}"), name)

@@ -1,0 +1,1 @@
+"""The `iree-heur` command."""

@@ -1,0 +1,1 @@
+"""Reads MLIR into core values, writes decisions back, and holds the passes."""

@@ -1,0 +1,36 @@
+"""Optimization remarks: IREE's own on shared memory, and ours on refusals."""
+
+from typing import NamedTuple
+
+from iree.compiler import ir
+
+from iree_heur.ir.selector import Selection
+
+
+class Remark(NamedTuple):
+    location: ir.Location
+    kind: str
+    name: str
+    category: str
+    message: str
+
+    def emit(self) -> None:
+        """Hands it to the context's remark engine, which the bindings have from IREE 3.13 on."""
+        if hasattr(ir, "RemarkKind"):
+            kind = getattr(ir.RemarkKind, self.kind.upper())
+            self.location.emit_remark(kind, self.name, category=self.category, message=self.message)
+
+
+def remark_on(selection: Selection) -> Remark | None:
+    decision, root = selection.decision, selection.root
+    if root is None:
+        return None
+    if decision.config is None:
+        return Remark(root.location, "Missed", "Declined", "iree-heur", decision.reason)
+    if decision.case is None:
+        return None
+    conv = decision.case.problem.conv
+    lhs = root.operands[int(bool(conv and conv.filter_is_lhs))]
+    location = root.location if decision.case.lowering == "direct_conv" else lhs.location
+    used = str(decision.facts("fit")["shared_bytes"])
+    return Remark(location, "Analysis", "SharedMemoryUsage", "deduceMMASchedule", used)

@@ -1,0 +1,1 @@
+"""Experiments over many problems: explain, diff, check, tune, fit, and their reports."""

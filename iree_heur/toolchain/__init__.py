@@ -1,0 +1,1 @@
+"""Runs the stock IREE tools in subprocesses."""

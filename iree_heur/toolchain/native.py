@@ -1,0 +1,58 @@
+"""The wheel's own binaries, which start ten times sooner than their console wrappers."""
+
+import signal
+import subprocess
+from collections.abc import Sequence
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
+from iree_heur.core.errors import HeurError
+
+Completed = subprocess.CompletedProcess[bytes]
+
+
+@cache
+def tool(name: str) -> str:
+    spec = find_spec("iree.compiler")
+    if spec is None or spec.origin is None:
+        raise HeurError("iree-base-compiler is not installed")
+    return str(Path(spec.origin).parent / "_mlir_libs" / name)
+
+
+def run(
+    name: str, arguments: Sequence[str], stdin: bytes = b"", timeout: float | None = None
+) -> Completed:
+    command = [tool(name), *arguments]
+    return subprocess.run(command, input=stdin, capture_output=True, timeout=timeout, check=False)
+
+
+@cache
+def compiler_version() -> str:
+    from importlib.metadata import version
+
+    return version("iree-base-compiler")
+
+
+def cause_of_death(status: int) -> str | None:
+    """The signal that ended a process, by name; None if it exited by itself."""
+    return signal.Signals(-status).name if status < 0 else None
+
+
+def without_stack_dump(stderr: str) -> str:
+    """What the compiler said before LLVM's crash handler took over."""
+    for start in ("Please report issues to", "PLEASE submit a bug report", "Stack dump"):
+        stderr = stderr.partition(start)[0]
+    return stderr
+
+
+@cache
+def valued_options(name: str) -> frozenset[str]:
+    """The options of a tool that take the next argument as their value if they have no `=`."""
+    lines = run(name, ["--help-hidden"]).stdout.decode().splitlines()
+    words = [line.split(" - ")[0].strip() for line in lines if line.lstrip().startswith("-")]
+    return frozenset(
+        word.lstrip("-").replace(" ", "=").partition("=")[0]
+        for word in words
+        if "<" in word and "[=" not in word
+    )
