@@ -63,8 +63,8 @@ class Config(NamedTuple):
 
     def translation_info(self) -> str:
         """The function's attribute, as MLIR prints it."""
-        options = (
-            f"prefetch_num_stages = {self.prefetch_stages}, "
+        prefetch = f"prefetch_num_stages = {self.prefetch_stages}, " if self.prefetch_stages else ""
+        options = prefetch + (
             f"no_reduce_shared_memory_bank_conflicts = {not self.pad_shared_rows}, "
             f"use_igemm_convolution = {self.igemm}"
         ).lower()

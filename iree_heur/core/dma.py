@@ -2,7 +2,7 @@
 
 from iree_heur.core.case import Case
 from iree_heur.core.plan import buffer_count, workgroup_tile
-from iree_heur.core.problem import bit_width, ceil_div
+from iree_heur.core.problem import DYNAMIC, Sizes, bit_width, ceil_div
 from iree_heur.core.schedule import Schedule, shared_bytes
 
 _SCALE_BITS = 8
@@ -41,8 +41,14 @@ def dma_for_tile(case: Case, schedule: Schedule, prefetch_stages: int) -> str | 
     with_dma = capacity // shared_bytes(case, schedule, buffer_count(True, prefetch_stages))
     without = capacity // shared_bytes(case, schedule)
     if chip:  # occupancy beyond the work at hand is worth nothing
-        available = ceil_div(case.workgroups(tile), chip.compute_units)
+        available = ceil_div(_workgroups_as_iree_counts(case, tile), chip.compute_units)
         with_dma, without = min(with_dma, available), min(without, available)
     if with_dma < case.rules.dma.min_workgroups_per_cu <= without:
         return f"its buffers leave room for {with_dma} workgroup a compute unit, not {without}"
     return None
+
+
+def _workgroups_as_iree_counts(case: Case, tile: Sizes) -> int:
+    """IREE takes a dynamic size for 2**63 here, and the product wraps around."""
+    dynamic = sum(bound == DYNAMIC for bound, size in zip(case.bounds, tile, strict=True) if size)
+    return (case.workgroups(tile) << 63 * dynamic) % 2**64

@@ -50,7 +50,9 @@ def assemble(case: Case, plan: Plan) -> Config:
     padding: Sizes = ()
     padding_conv: Sizes = ()
     if plan.padded:
-        padding = _padding(case, workgroup, reduction, intrinsic.k)
+        # IREE reads a block intrinsic's (B, M, N) as (M, N, K) here.
+        depth = intrinsic.n if intrinsic.batch else intrinsic.k
+        padding = _padding(case, workgroup, reduction, depth)
         if direct:
             padding, padding_conv = (), padding
         elif case.lowering == "igemm" and plan.pad_conv:

@@ -31,7 +31,13 @@ def intensity(case: Case) -> int:
     """Operations for each element moved."""
     m, n, k = prod(case.m), prod(case.n), prod(case.k)
     scales = (m + n) * (k // case.k[-1]) if case.is_scaled else 0
-    return 2 * m * n * k // (m * n + n * k + m * k + scales)
+    operations, elements = _i64(2 * m * n * k), _i64(m * n + n * k + m * k + scales)
+    return abs(operations) // max(abs(elements), 1) * (-1 if operations * elements < 0 else 1)
+
+
+def _i64(value: int) -> int:
+    # IREE's counts wrap around, which decides the class of problems beyond 2**63 operations.
+    return (value + 2**63) % 2**64 - 2**63
 
 
 def _f32(value: float) -> float:

@@ -55,7 +55,7 @@ def element_types(rng):
     narrow, wide = rng.choice(COMMON_TYPES[:2] * 2 + COMMON_TYPES)
     if rng.random() < 0.2:
         narrow, wide = rng.choice(RARE_TYPES)
-    other = "bf16" if narrow == "f16" and rng.random() < 0.02 else narrow
+    other = "bf16" if (narrow, wide) == ("f16", "f32") and rng.random() < 0.02 else narrow
     return [narrow, other, wide]
 
 

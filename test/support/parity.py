@@ -20,6 +20,7 @@ TARGETS = {
     "sm_80 sm_89",
     "conv": "gfx942 mi300x@hip mi355x@hip gfx1100 rx9070xt@hip sm_80",
 }
+CONFIG = r"workgroup_size = .*}>|lowering_config<.*?}>"
 SWITCHES = {
     "matmul": {"iree-llvmgpu-use-direct-load": 0.75, "iree-codegen-add-tuner-attributes": 0.2},
     "conv": {
@@ -66,7 +67,7 @@ def compare(kind, target, seed, count, path, referee=None):
     """Counts of outcomes, and a report on each mismatch. `referee` answers where stock dies."""
     rng = random.Random(f"{kind} {target} {seed}")
     arguments = [f"--iree-gpu-test-target={target}", "--mlir-print-local-scope"]
-    arguments += [f"--{flag}={rng.random() < chance}" for flag, chance in SWITCHES[kind].items()]
+    arguments += [f"--{flag}={int(rng.random() < chance)}" for flag, chance in SWITCHES[kind].items()]
     if rng.random() < 0.25:
         arguments.append(f"--iree-llvmgpu-prefetch-num-stages={rng.randint(0, 4)}")
     makers = [generate.convolution]
@@ -85,7 +86,8 @@ def compare(kind, target, seed, count, path, referee=None):
                 continue
         counts["MMA" if is_mma(expected) else "other"] += 1
         if got != expected if is_mma(expected) else "translation_info" in got:
-            mismatches.append(f"{' '.join(arguments)}\n{source}\nours:\n{got}\nstock:\n{expected}")
+            configs = [" ".join(re.findall(CONFIG, text)) for text in (got, expected)]
+            mismatches.append("\n".join([" ".join(arguments), source, "ours, stock:", *configs]))
     return counts, mismatches
 
 
