@@ -1,5 +1,6 @@
 """The result: the contents of `#iree_gpu.lowering_config` and `translation_info`."""
 
+from math import prod
 from typing import NamedTuple
 
 from iree_heur.core.problem import Sizes
@@ -42,6 +43,22 @@ class Config(NamedTuple):
     @property
     def uses_dma(self) -> bool:
         return any(copy.dma for copy in self.copies)
+
+    def describe(self) -> str:
+        """For example `128x64x32 MFMA_F32_16x16x16_F16 4sg`: tile sizes, intrinsic, subgroups."""
+        subgroups = f"{self.threads // self.subgroup_size}sg"
+        if self.intrinsic is None:
+            return f"data-tiled {subgroups}"
+        depth = prod(filter(None, self.reduction)) * self.intrinsic.k_elements
+        tile = "x".join(map(str, (*filter(None, self.workgroup), depth)))
+        traits = {
+            "dma": self.uses_dma,
+            "padded": self.padding or self.padding_conv,
+            "pad-conv": self.padding_conv,
+            "from-zero": self.convert_acc_gemm,
+            "promote-result": len(self.promote_operands) == len(self.intrinsic.layouts),
+        }
+        return " ".join([tile, self.intrinsic.name, subgroups, *filter(traits.get, traits)])
 
     def lowering_config(self) -> str:
         """The attribute, as MLIR prints it."""

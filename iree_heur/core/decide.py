@@ -38,14 +38,14 @@ class Heuristic:
     def __init__(self, target: Target, policy: Policy, options: Options | None = None) -> None:
         self.policy = policy
         self.setting = Setting(policy.refit(target), policy.rules(target), options or Options())
-        self._target = target
+        self.target = target
         self._stock: Heuristic | None = None
 
     @property
     def stock(self) -> "Heuristic":
         """The same target and flags under `upstream`."""
         if self._stock is None:
-            self._stock = Heuristic(self._target, load_policy("upstream"), self.setting.options)
+            self._stock = Heuristic(self.target, load_policy("upstream"), self.setting.options)
         return self._stock
 
     def decide(self, problem: Problem | TiledProblem) -> Decision:

@@ -1,6 +1,7 @@
 """Whether operands go to shared memory by DMA. Each step returns its objection, or None."""
 
 from iree_heur.core.case import Case
+from iree_heur.core.config import Config
 from iree_heur.core.plan import buffer_count, workgroup_tile
 from iree_heur.core.problem import DYNAMIC, Sizes, bit_width, ceil_div
 from iree_heur.core.schedule import Schedule, shared_bytes
@@ -46,6 +47,11 @@ def dma_for_tile(case: Case, schedule: Schedule, prefetch_stages: int) -> str | 
     if with_dma < case.rules.dma.min_workgroups_per_cu <= without:
         return f"its buffers leave room for {with_dma} workgroup a compute unit, not {without}"
     return None
+
+
+def kills_stock(config: Config) -> bool:
+    """IREE 3.13 and 3.14 die of SIGFPE as they look for a sparse intrinsic's DMA swizzle."""
+    return config.uses_dma and config.intrinsic is not None and config.intrinsic.sparse_unroll > 0
 
 
 def _workgroups_as_iree_counts(case: Case, tile: Sizes) -> int:

@@ -9,7 +9,8 @@ from collections.abc import Iterable
 from iree.compiler import ir
 from iree.compiler.passmanager import PassManager
 
-from iree_heur.ir.selector import TRANSLATION_INFO
+from iree_heur.ir.writer import TRANSLATION_INFO
+from iree_heur.toolchain import flags
 
 _PLACEHOLDER = (
     "#iree_codegen.translation_info<pipeline = #iree_gpu.pipeline<TileAndFuse> "
@@ -34,6 +35,12 @@ def release(module: ir.Operation, functions: Iterable[ir.Operation]) -> None:
     if _has_pin(module):
         pipeline = "builtin.module(iree-codegen-materialize-user-configs)"
         PassManager.parse(pipeline, module.context).run(module)
+
+
+def resume_selection(module: ir.Operation, line: flags.CommandLine) -> None:
+    """Runs the end of the pipeline again, for the functions that the policy left."""
+    passes = [flags.STOCK_SELECT, *(f"func.func({each})" for each in flags.constraint_passes(line))]
+    PassManager.parse(f"builtin.module({','.join(passes)})", module.context).run(module)
 
 
 def _has_pin(module: ir.Operation) -> bool:

@@ -8,7 +8,7 @@ from iree.compiler import ir
 from iree_heur.core.errors import Declined
 from iree_heur.core.problem import DYNAMIC, Problem, Sizes, TiledProblem, Types
 from iree_heur.ir import structure, walk
-from iree_heur.ir.bindings import linalg
+from iree_heur.ir.bindings import linalg, session
 from iree_heur.ir.structure import Structure
 
 INNER_TILED = "iree_codegen.inner_tiled"
@@ -89,3 +89,12 @@ def tiled_problem(op: ir.Operation) -> TiledProblem:
     subgroups = prod(map(int, re.findall(r"subgroups_[mnk] = (\d+)", kind)))
     reductions = tuple("reduction" in str(each) for each in op.attributes["iterator_types"])
     return TiledProblem(reductions, subgroups, 64 if "MFMA" in kind else 32)
+
+
+def read_text(function: str) -> Problem:
+    """The root op of a function, given as text."""
+    module = ir.Module.parse(function, session().context)
+    root = walk.scan(walk.children(module.operation)[0]).root
+    if root is None:
+        raise Declined("nothing is summed: an elementwise product")
+    return Reader().problem(root)

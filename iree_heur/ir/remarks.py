@@ -22,7 +22,7 @@ class Remark(NamedTuple):
 
 
 def remark_on(selection: Selection) -> Remark | None:
-    decision, root = selection.decision, selection.root
+    decision, root = selection.decision, selection.body.root
     if root is None:
         return None
     if decision.config is None:

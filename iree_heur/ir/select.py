@@ -52,7 +52,7 @@ class SelectLoweringStrategy:
             prefetch_stages=self.prefetch_num_stages,
             mark_root=self.add_tuner_attributes,
         )
-        selector = Selector(self.target, load_policy(self.policy), options)
+        selector = Selector([self.target] if self.target else [], load_policy(self.policy), options)
         for function in walk.functions(op.operation):
             try:
                 selection = selector.configure(function)

@@ -1,6 +1,7 @@
 """For one function: read its root and target, decide, and write the decision back."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from iree.compiler import ir
@@ -13,8 +14,9 @@ from iree_heur.core.target import Target
 from iree_heur.ir import walk
 from iree_heur.ir.reader import INNER_TILED, Reader, tiled_problem
 from iree_heur.ir.targets import named_target, parse_target
+from iree_heur.ir.walk import Body
+from iree_heur.ir.writer import TRANSLATION_INFO, Writer
 
-TRANSLATION_INFO = "translation_info"
 NO_TARGET = "no GPU target: name one with --iree-gpu-test-target or in #hal.executable.target"
 _OTHER_BACKENDS = ("llvm-cpu", "vmvx", "vmvx-inline", "vulkan-spirv", "metal-spirv", "webgpu-spirv")
 
@@ -22,13 +24,12 @@ _OTHER_BACKENDS = ("llvm-cpu", "vmvx", "vmvx-inline", "vulkan-spirv", "metal-spi
 class Selection(NamedTuple):
     function: ir.Operation
     decision: Decision
-    root: ir.Operation | None = None
+    body: Body = Body(None)
     problem: Problem | TiledProblem | None = None
     heuristic: Heuristic | None = None
-    custom_op: ir.Operation | None = None  # that holds the root
 
 
-class _Surroundings(NamedTuple):
+class Surroundings(NamedTuple):
     target: Target | None
     backend: str = ""
     ukernels: bool = False
@@ -36,19 +37,20 @@ class _Surroundings(NamedTuple):
 
 
 class Selector:
-    """Caches attributes, so it serves one context."""
+    """Caches what it reads and writes, so it serves one context."""
 
-    def __init__(self, target: str | None, policy: Policy, options: Options) -> None:
+    def __init__(self, targets: Sequence[str], policy: Policy, options: Options) -> None:
+        """The first of `targets` serves functions that have none of their own."""
         self.policy, self.options = policy, options
-        self._named = named_target(target, policy) if target else None
-        self._reader = Reader()
+        self._named = [named_target(name, policy) for name in targets]
+        self._outside = Surroundings(self._named[0] if targets else None)
+        self._reader, self._writer = Reader(), Writer(options.mark_root)
         self._heuristics: dict[Target, Heuristic] = {}
-        self._executables: dict[ir.Attribute, _Surroundings] = {}
-        self._attributes: dict[str, ir.Attribute] = {}
+        self._executables: dict[ir.Attribute, Surroundings] = {}
 
     def is_for_gpu(self, function: ir.Operation) -> bool:
         """Whether the function lies in an executable that IREE's LLVMGPU backend compiles."""
-        around = self._surroundings(function)
+        around = self.surroundings(function)
         return around.variant is not None and around.backend in ("rocm", "cuda")
 
     def configure(self, function: ir.Operation, before_stock: bool = False) -> Selection:
@@ -57,63 +59,36 @@ class Selector:
         return selection
 
     def select(self, function: ir.Operation, before_stock: bool = False) -> Selection:
-        """`before_stock`: IREE's pass follows, which takes any backend and reports a lost target."""
+        """`before_stock`: IREE's pass follows; it takes any backend, and reports a lost target."""
         if TRANSLATION_INFO in function.attributes:
             return Selection(function, Decision(None, "the function is already configured"))
-        (root, splits), custom_op = walk.scan(function), None
-        if root is not None and root.name == walk.CUSTOM_OP:
-            custom_op, (root, splits) = root, walk.scan(root)
+        body = walk.scan(function)
         try:
-            if root is None:
+            if body.root is None:
                 raise Declined("no matmul or convolution")
-            around = self._surroundings(function)
+            around = self.surroundings(function)
             if around.backend in _OTHER_BACKENDS and not before_stock:
                 raise Declined(f"the {around.backend} backend has its own heuristics")
-            problem = self._read(root, splits, custom_op is not None, around)
+            problem = self._read(body.root, body, around)
             if around.target is None:
                 raise (Declined if before_stock else HeurError)(NO_TARGET)
             if around.variant and walk.runs_on_one_thread(function, around.variant):
                 raise Declined("its export asks for a single workgroup")
         except Declined as refusal:
-            return Selection(function, Decision(None, str(refusal)), root)
-        heuristic = self._heuristic(around.target)
-        return Selection(function, heuristic.decide(problem), root, problem, heuristic, custom_op)
+            return Selection(function, Decision(None, str(refusal)), body)
+        heuristic = self.heuristic(around.target)
+        return Selection(function, heuristic.decide(problem), body, problem, heuristic)
 
     def write(self, selection: Selection) -> None:
-        config, root = selection.decision.config, selection.root
-        if config is None or root is None:
-            return
-        context = root.context
-        root.attributes["lowering_config"] = self._parse(config.lowering_config(), context)
-        translation = self._parse(config.translation_info(), context)
-        selection.function.attributes[TRANSLATION_INFO] = translation
-        if selection.custom_op is not None:
-            root = selection.custom_op
-            tiles = f"#iree_codegen.lowering_config<tile_sizes = [{list(config.workgroup)}]>"
-            root.attributes["lowering_config"] = self._parse(tiles, context)
-        if self.options.mark_root:
-            root.attributes["root_op"] = self._parse("#iree_codegen.root_op<set = 0>", context)
+        if config := selection.decision.config:
+            self._writer.write(selection.function, selection.body, config)
 
-    def _read(
-        self, root: ir.Operation, splits: int, in_custom_op: bool, around: _Surroundings
-    ) -> Problem | TiledProblem:
-        if root.name != INNER_TILED:
-            return self._reader.problem(root, splits, in_custom_op)
-        if around.ukernels:
-            raise Declined("a microkernel serves it")
-        return tiled_problem(root)
-
-    def _parse(self, text: str, context: ir.Context) -> ir.Attribute:
-        if (attribute := self._attributes.get(text)) is None:
-            attribute = self._attributes[text] = ir.Attribute.parse(text, context)
-        return attribute
-
-    def _heuristic(self, target: Target) -> Heuristic:
+    def heuristic(self, target: Target) -> Heuristic:
         if target not in self._heuristics:
             self._heuristics[target] = Heuristic(target, self.policy, self.options)
         return self._heuristics[target]
 
-    def _surroundings(self, function: ir.Operation) -> _Surroundings:
+    def surroundings(self, function: ir.Operation) -> Surroundings:
         for op in walk.ancestors(function):
             is_variant = op.name == "hal.executable.variant"
             key = "target" if is_variant else "hal.executable.target"
@@ -122,16 +97,22 @@ class Selector:
                 if attribute not in self._executables:
                     self._executables[attribute] = self._read_executable(str(attribute))
                 return self._executables[attribute]._replace(variant=op if is_variant else None)
-        return _Surroundings(self._named)
+        return self._outside
 
-    def _read_executable(self, text: str) -> _Surroundings:
-        target = named = self._named
+    def _read(self, root: ir.Operation, body: Body, around: Surroundings) -> Problem | TiledProblem:
+        if root.name != INNER_TILED:
+            return self._reader.problem(root, body.splits, body.custom_op is not None)
+        if around.ukernels:
+            raise Declined("a microkernel serves it")
+        return tiled_problem(root)
+
+    def _read_executable(self, text: str) -> Surroundings:
+        target = self._outside.target
         if info := re.search(r"iree_codegen\.target_info = (#iree_gpu\.target<.*)", text):
-            target = parse_target(info[1])
+            own = parse_target(info[1])
             # NVIDIA's SKUs and a policy's own chips leave no name in the attribute.
-            if named and named.sku and not target.sku and named.arch == target.arch:
-                is_same_chip = named.chip == target.chip
-                target = parse_target(info[1], named.sku) if is_same_chip else target
+            alike = (t.sku for t in self._named if (t.arch, t.chip) == (own.arch, own.chip))
+            target = parse_target(info[1], own.sku or next(alike, ""))
         backend = text.partition('"')[2].partition('"')[0]
         ukernels = re.search(r'ukernels = "[^"]*\b(all|multi_mma)\b', text)
-        return _Surroundings(target, backend, backend == "rocm" and ukernels is not None)
+        return Surroundings(target, backend, backend == "rocm" and ukernels is not None)

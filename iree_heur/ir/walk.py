@@ -22,7 +22,8 @@ _FUSIBLE = frozenset(
 
 class Body(NamedTuple):
     root: ir.Operation | None
-    splits: int  # trip count of its split reduction
+    splits: int = 1  # trip count of its split reduction
+    custom_op: ir.Operation | None = None  # that holds the root
 
 
 def children(op: ir.Operation) -> list[ir.Operation]:
@@ -72,7 +73,10 @@ def scan(function: ir.Operation) -> Body:
     _collect(function, compute, loops)
     roots = (op for name, op in reversed(compute) if name != "linalg.generic" or _reduces(op))
     splits = (_trip_count(loop) for loop in loops if _is_split_reduction(loop))
-    return Body(next(roots, None), next(splits, 1))
+    root = next(roots, None)
+    if root is not None and root.name == CUSTOM_OP:
+        return scan(root)._replace(custom_op=root)
+    return Body(root, next(splits, 1))
 
 
 def _collect(

@@ -64,19 +64,6 @@ def _iree_opt(arguments: list[str], stdin: bytes = b"") -> Result:
     return Result(result.returncode, result.stdout, stderr)
 
 
-def _for_stock(name: str, policy: Policy) -> str:
-    """Stock wants a backend after a SKU, and does not know a policy's chips."""
-    bare, backend = targets.bare_name(name), name.partition("@")[2]
-    known = policy.compiler_name(bare)
-    is_nvidia = 'arch = "sm_' in targets.describe(known, tuple(policy.chips))
-    if backend in ("hip", "rocm", "cuda") and is_nvidia != (backend == "cuda"):
-        raise HeurError(f"{bare} is not a {backend} target")
-    if not backend and not re.match("adreno|apple|valhall|videocore", known):
-        backend = "cuda" if is_nvidia else "hip"
-    features = "".join(name.partition("@")[0].partition(":")[1:])
-    return f"{known}{features}@{backend}".removesuffix("@")
-
-
 class _Run:
     def __init__(
         self, line: CommandLine, policy: Policy, path: str, content: bytes, directory: Path
@@ -126,7 +113,7 @@ class _Run:
 
     def _first(self, stage: Native) -> Chunks:
         if name := self.line.value(TEST_TARGET):
-            self.common = self.common.with_flag(TEST_TARGET, _for_stock(name, self.policy))
+            self.common = self.common.with_flag(TEST_TARGET, targets.with_backend(name, self.policy))
         line = self.common.without(*_FINAL_ONLY).with_flag("emit-bytecode")
         if self.marker:
             line = line.with_flag("split-input-file", self.marker)

@@ -6,11 +6,10 @@ from typing import Literal, NamedTuple
 
 from iree_heur.core.errors import HeurError
 from iree_heur.toolchain import native
-from iree_heur.toolchain.flags import EMIT_CONSTRAINTS, VERIFY_CONSTRAINTS, CommandLine, Flag
+from iree_heur.toolchain.flags import STOCK_SELECT, CommandLine, Flag, constraint_passes
 
 SELECT = "iree-heur-select-lowering-strategy"
 DATA_TILE = "iree-heur-data-tile"
-STOCK_SELECT = "iree-llvmgpu-select-lowering-strategy"
 CONFIGURE = "iree-codegen-llvmgpu-configuration-pipeline"
 _INTERCEPTED = (SELECT, DATA_TILE, STOCK_SELECT, CONFIGURE)
 # These select somewhere inside, where no policy can reach.
@@ -108,10 +107,7 @@ def _expand(step: _Pass, line: CommandLine) -> list[_Pass | Python]:
     if name != CONFIGURE:
         return [step]
     after = [_Pass(at, STOCK_SELECT)]
-    if line.switch(EMIT_CONSTRAINTS) or line.switch(VERIFY_CONSTRAINTS):
-        after.append(_Pass((*at, "func.func"), "iree-codegen-insert-smt-constraints"))
-    if line.switch(VERIFY_CONSTRAINTS):
-        after.append(_Pass((*at, "func.func"), "iree-codegen-verify-smt-constraints"))
+    after += [_Pass((*at, "func.func"), name) for name in constraint_passes(line)]
     return [Python(at, "hold"), step, Python(at, "release"), Python(at, "select_before_stock"), *after]
 
 

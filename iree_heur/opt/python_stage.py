@@ -25,7 +25,7 @@ class PythonRunner:
         bindings.skip_op_classes()
         self.context = bindings.session().context
         self.context.allow_unregistered_dialects = True  # the native stages enforce the flag
-        self.selector = Selector(target or None, policy, options)
+        self.selector = Selector([target] if target else [], policy, options)
         self.source, self.remark_filters = source, remarks
         self.diagnostics: list[Diagnostic] = []
         self.observer: Callable[[Selection], None] | None = None

@@ -9,6 +9,7 @@ from iree_heur.core.files import read_text
 from iree_heur.core.problem import Options
 from iree_heur.toolchain import native
 
+STOCK_SELECT = "iree-llvmgpu-select-lowering-strategy"
 _SWITCHES = {
     "iree-codegen-llvmgpu-use-tile-and-fuse-matmul": "matmul",
     "iree-codegen-llvmgpu-use-igemm": "igemm",
@@ -17,13 +18,13 @@ _SWITCHES = {
     "iree-llvmgpu-use-direct-load": "direct_load",
 }
 _PREFETCH = "iree-llvmgpu-prefetch-num-stages"
-EMIT_CONSTRAINTS = "iree-codegen-emit-pipeline-constraints"
-VERIFY_CONSTRAINTS = "iree-codegen-experimental-verify-pipeline-constraints"
+_EMIT_CONSTRAINTS = "iree-codegen-emit-pipeline-constraints"
+_VERIFY_CONSTRAINTS = "iree-codegen-experimental-verify-pipeline-constraints"
 _MARKING = (
     "iree-codegen-add-tuner-attributes",
     "iree-config-add-tuner-attributes",
-    EMIT_CONSTRAINTS,
-    VERIFY_CONSTRAINTS,
+    _EMIT_CONSTRAINTS,
+    _VERIFY_CONSTRAINTS,
 )
 _TRUE, _FALSE = (None, "", "true", "True", "TRUE", "1"), ("false", "False", "FALSE", "0")
 
@@ -109,6 +110,13 @@ def _expand_response_files(arguments: Sequence[str]) -> list[str]:
     if nested := [word for word in words if word.startswith("@")]:
         raise HeurError(f"a response file may not name another ({nested[0]})")
     return words
+
+
+def constraint_passes(line: CommandLine) -> list[str]:
+    """The function passes that follow selection in IREE's configuration pipeline."""
+    verifies = line.switch(_VERIFY_CONSTRAINTS)
+    passes = ["iree-codegen-insert-smt-constraints"] * (verifies or line.switch(_EMIT_CONSTRAINTS))
+    return passes + ["iree-codegen-verify-smt-constraints"] * verifies
 
 
 def selection_options(line: CommandLine) -> Options:

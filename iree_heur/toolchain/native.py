@@ -1,15 +1,20 @@
 """The wheel's own binaries, which start ten times sooner than their console wrappers."""
 
+import os
 import signal
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
+from threading import Event
 
 from iree_heur.core.errors import HeurError
 
 Completed = subprocess.CompletedProcess[bytes]
+_running: set[int] = set()
+_cancelled = Event()
 
 
 @cache
@@ -23,8 +28,47 @@ def tool(name: str) -> str:
 def run(
     name: str, arguments: Sequence[str], stdin: bytes = b"", timeout: float | None = None
 ) -> Completed:
-    command = [tool(name), *arguments]
-    return subprocess.run(command, input=stdin, capture_output=True, timeout=timeout, check=False)
+    return execute([tool(name), *arguments], stdin, timeout)
+
+
+def execute(
+    command: Sequence[str], stdin: bytes = b"", timeout: float | None = None, scratch: str = ""
+) -> Completed:
+    """Nothing that the command starts outlives it. Its temporary files go to `scratch`."""
+    environment = {**os.environ, "TMPDIR": scratch} if scratch else None
+    pipe = subprocess.PIPE
+    with subprocess.Popen(
+        command, stdin=pipe, stdout=pipe, stderr=pipe, env=environment, process_group=0
+    ) as process:
+        _running.add(process.pid)
+        try:
+            if _cancelled.is_set():
+                raise KeyboardInterrupt
+            stdout, stderr = process.communicate(stdin, timeout)
+        except BaseException:
+            _kill(process.pid)
+            process.wait()
+            raise
+        finally:
+            _running.discard(process.pid)
+    return subprocess.CompletedProcess(command, process.returncode, stdout, stderr)
+
+
+@contextmanager
+def cancelled() -> Iterator[None]:
+    """Ends the commands that other threads run, since only the main one sees Ctrl-C."""
+    _cancelled.set()
+    for group in list(_running):
+        _kill(group)
+    try:
+        yield
+    finally:
+        _cancelled.clear()
+
+
+def _kill(group: int) -> None:
+    with suppress(ProcessLookupError):
+        os.killpg(group, signal.SIGKILL)
 
 
 @cache

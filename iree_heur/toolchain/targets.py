@@ -1,8 +1,10 @@
 """Asks the installed compiler what a target's name stands for."""
 
+import re
 from functools import cache
 
 from iree_heur.core.errors import HeurError, suggestion
+from iree_heur.core.policy import Policy
 from iree_heur.core.target import ARCHITECTURES, SKUS
 from iree_heur.toolchain import native
 
@@ -33,3 +35,25 @@ def describe(name: str, other_names: tuple[str, ...] = ()) -> str:
         names = {*ARCHITECTURES, *SKUS, *other_names} - {name}
         raise HeurError(f"unknown target '{name}'; {suggestion(name, names)}")
     return text
+
+
+def with_backend(name: str, policy: Policy) -> str:
+    """Stock wants a backend after a SKU, and does not know a policy's chips."""
+    bare, backend = bare_name(name), name.partition("@")[2]
+    known = policy.compiler_name(bare)
+    is_nvidia = 'arch = "sm_' in describe(known, tuple(policy.chips))
+    if backend in ("hip", "rocm", "cuda") and is_nvidia != (backend == "cuda"):
+        raise HeurError(f"{bare} is not a {backend} target")
+    if not backend and not re.match("adreno|apple|valhall|videocore", known):
+        backend = "cuda" if is_nvidia else "hip"
+    features = "".join(name.partition("@")[0].partition(":")[1:])
+    return f"{known}{features}@{backend}".removesuffix("@")
+
+
+def compile_flags(name: str, policy: Policy) -> list[str]:
+    """What makes iree-compile target a chip."""
+    known, _, backend = with_backend(name, policy).partition("@")
+    if backend not in ("hip", "rocm", "cuda"):
+        raise HeurError(f"{name} is not a HIP or CUDA target")
+    device, flag = ("cuda", "cuda") if backend == "cuda" else ("hip", "rocm")
+    return [f"--iree-hal-target-device={device}", f"--iree-{flag}-target={bare_name(known)}"]

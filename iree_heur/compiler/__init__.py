@@ -1,0 +1,1 @@
+"""Whole-program compilation with a policy, in a worker process."""

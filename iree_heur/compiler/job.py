@@ -1,0 +1,52 @@
+"""What a parent and its worker process say to each other."""
+
+import pickle
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from iree_heur.core.config import Config
+from iree_heur.core.problem import Problem, TiledProblem
+from iree_heur.core.target import Target
+from iree_heur.toolchain.flags import CommandLine
+
+
+class Job(NamedTuple):
+    # compile: what iree-compile would write. spec: a tuning spec. extract: each dispatch alone.
+    goal: Literal["compile", "spec", "extract"]
+    line: CommandLine  # iree-compile's; `extract` takes several inputs
+    policy: str
+    chips: tuple[str, ...]  # the targets, as the user named them
+    data_tile: bool = False
+    forced: tuple[tuple[str, Config], ...] = ()  # by dispatch, in place of the policy's choice
+
+
+class Dispatch(NamedTuple):
+    """A GPU kernel's function, as selection sees it."""
+
+    name: str
+    problem: Problem | TiledProblem | None = None
+    target: Target | None = None
+    config: Config | None = None
+    stock: Config | None = None  # what `upstream` chooses
+    reason: str = ""  # why there is no config
+    executable: str = ""  # from `extract`: a module that holds only this, not yet configured
+
+    @property
+    def changed(self) -> bool:
+        return self.config is not None and self.config != self.stock
+
+
+def append(path: Path, message: object) -> None:
+    with path.open("ab") as file:
+        pickle.dump(message, file)
+
+
+def messages(path: Path) -> Iterator[Any]:
+    """Those that were written whole before the writer ended."""
+    with path.open("rb") as file:
+        while True:
+            try:
+                yield pickle.load(file)
+            except (EOFError, pickle.UnpicklingError):
+                return

@@ -1,0 +1,136 @@
+"""The worker process: `python -m iree_heur.compiler.worker DIRECTORY` runs the job found there."""
+
+import os
+import sys
+from pathlib import Path
+
+from iree.compiler import ir
+
+from iree_heur.compiler import dumps, spec
+from iree_heur.compiler.invocation import (
+    PHASES,
+    CompilerFailed,
+    Invocation,
+    open_output,
+    open_sources,
+    set_global_flags,
+)
+from iree_heur.compiler.job import Dispatch, Job, append, messages
+from iree_heur.core.decide import Decision
+from iree_heur.core.errors import HeurError
+from iree_heur.core.policy import load_policy
+from iree_heur.ir import bindings, hold, standalone, walk
+from iree_heur.ir.selector import Selection, Selector
+from iree_heur.toolchain import flags
+
+SOURCES, CONFIGURED = "executable-sources", "executable-configurations"
+
+
+class Worker:
+    def __init__(self, job: Job, directory: Path) -> None:
+        self.job, self.line, self.directory = job, job.line, directory
+        self.start = self.line.value("compile-from", "start")
+        self.stop = self.line.value("compile-to", "end")
+        options = flags.selection_options(self.line)
+        self.selector = Selector(job.chips, load_policy(job.policy), options)
+
+    def say(self, message: object) -> None:
+        append(self.directory / "messages", message)
+
+    def compile(self) -> None:
+        output = open_output(str(self.directory / "output"))
+        for source in open_sources(self.line.inputs[0], self.line.switch("split-input-file")):
+            invocation = Invocation(source, self.line)
+            selects = PHASES.index(self.start) < PHASES.index(CONFIGURED) <= PHASES.index(self.stop)
+            if selects and self.line.value("compile-mode", "std") == "std":
+                self._configure(invocation)
+                with dumps.around_resumption(invocation, self.line):
+                    if self.stop != CONFIGURED:
+                        invocation.run(CONFIGURED, self.stop)
+            else:
+                invocation.run(self.start, self.stop)
+            invocation.write(output)
+        output.close()
+
+    def spec(self) -> None:
+        invocation = Invocation(open_sources(self.line.inputs[0], split=False)[0], self.line)
+        selections = list(map(self._select, self._up_to_selection(invocation)))
+        self.say(list(map(_describe, selections)))
+        text = spec.write(selections, self.selector.policy.name)
+        (self.directory / "output").write_text(text, encoding="utf-8")
+
+    def extract(self) -> None:
+        """Says one list of dispatches for each input, and stops at the first that fails."""
+        for path in self.line.inputs:
+            invocation = Invocation(open_sources(path, split=False)[0], self.line)
+            self.say(
+                [
+                    _describe(self._select(function))._replace(executable=standalone.of(function))
+                    for function in self._up_to_selection(invocation)
+                ]
+            )
+
+    def _configure(self, invocation: Invocation) -> None:
+        functions = self._up_to_selection(invocation)
+        selections = list(map(self._select, functions))
+        self.say(list(map(_describe, selections)))
+        for selection in selections:
+            self.selector.write(selection)
+        for module in _modules(functions):
+            hold.resume_selection(module, self.line)
+        dumps.after_selection(invocation, self.line)
+
+    def _up_to_selection(self, invocation: Invocation) -> list[ir.Operation]:
+        """The GPU functions as IREE's selection would find them, with users' pins applied."""
+        start = self.start
+        if start != SOURCES:
+            invocation.run(start, SOURCES)
+        hold.hold(self._gpu_functions(invocation))
+        invocation.run(SOURCES, CONFIGURED, dump_phases=False)
+        for module in _modules(self._gpu_functions(invocation)):
+            hold.release(module, walk.functions(module))
+        return self._gpu_functions(invocation)
+
+    def _gpu_functions(self, invocation: Invocation) -> list[ir.Operation]:
+        return list(filter(self.selector.is_for_gpu, walk.functions(invocation.module)))
+
+    def _select(self, function: ir.Operation) -> Selection:
+        selection = self.selector.select(function)
+        forced = dict(self.job.forced).get(walk.symbol_name(function))
+        return selection._replace(decision=Decision(forced)) if forced else selection
+
+
+def _modules(functions: list[ir.Operation]) -> list[ir.Operation]:
+    return list(dict.fromkeys(function.parent for function in functions))
+
+
+def _describe(selection: Selection) -> Dispatch:
+    name, decision = walk.symbol_name(selection.function), selection.decision
+    heuristic, problem = selection.heuristic, selection.problem
+    if heuristic is None or problem is None:
+        return Dispatch(name, reason=decision.reason)
+    stock = heuristic.stock.decide(problem).config
+    return Dispatch(name, problem, heuristic.target, decision.config, stock, decision.reason)
+
+
+def main(directory: Path) -> int:
+    job: Job = next(messages(directory / "job"))
+    bindings.skip_op_classes()
+    set_global_flags(dumps.without_configured(job.line))
+    try:
+        getattr(Worker(job, directory), job.goal)()
+    except HeurError as error:
+        append(directory / "messages", error)
+    except ir.MLIRError as error:
+        print(error, file=sys.stderr)
+    except CompilerFailed:
+        pass
+    else:
+        return 0
+    return 1
+
+
+if __name__ == "__main__":
+    status = main(Path(sys.argv[1]))
+    sys.stdout.flush()
+    os._exit(status)  # tearing a large module down takes longer than leaving

@@ -1,0 +1,141 @@
+"""Compiles many kernels at once, and never the same one twice."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Executor, as_completed
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple, TypeVar
+
+from tqdm import tqdm
+
+from iree_heur.compiler import launch
+from iree_heur.compiler.invocation import TOOL_FLAGS
+from iree_heur.compiler.job import Dispatch, Job
+from iree_heur.core.config import Config
+from iree_heur.ir import standalone
+from iree_heur.lab import cache
+from iree_heur.lab.items import Item, Machine
+from iree_heur.toolchain import kernels
+from iree_heur.toolchain.kernels import Kernel
+
+T = TypeVar("T")
+Request = tuple[Item, Config | None]  # None leaves the choice to stock
+_BATCH = 8  # programs for one worker, whose start costs as much as two of them
+
+
+class _Unit(NamedTuple):
+    """What one run of the compiler gets."""
+
+    executable: str
+    name: str
+    config: Config | None
+    arguments: list[str]
+    timeout: float
+
+    def build(self) -> Kernel:
+        text = self.executable
+        if self.config:
+            text = standalone.configured(text, self.name, self.config)
+        return kernels.build(text, self.name, self.arguments, self.timeout)
+
+
+def _extract(programs: list[bytes], job: Job, timeout: float) -> list[list[Dispatch] | Kernel]:
+    with TemporaryDirectory(prefix="iree-heur-") as directory:
+        paths = [Path(directory, f"{number}.mlir") for number in range(len(programs))]
+        for path, program in zip(paths, programs, strict=True):
+            path.write_bytes(program)
+        found = launch.extract(list(map(str, paths)), job, timeout)
+    return [
+        each if isinstance(each, list) else kernels.failure(each.status, each.log, timeout)
+        for each in found
+    ]
+
+
+def extraction(on: Machine) -> Job:
+    return Job("extract", on.line, "upstream", (), on.data_tile)
+
+
+class Builder:
+    def __init__(self, store: Any, executor: Executor, timeout: float, progress: bool) -> None:
+        self.store, self.executor, self.timeout, self.progress = store, executor, timeout, progress
+        self.compiled = self.reused = 0
+
+    def kernels(self, requests: Sequence[Request]) -> list[Kernel]:
+        keys = [self._key(*request) for request in requests]
+        done = {key: kernel for key in keys if (kernel := self._recall(key))}
+        missing = {key: each for key, each in zip(keys, requests, strict=True) if key not in done}
+        self.reused, self.compiled = self.reused + len(done), self.compiled + len(missing)
+        units = {}
+        dispatches = self.dispatches([item for item, _ in missing.values()])
+        for (key, (item, config)), dispatch in zip(missing.items(), dispatches, strict=True):
+            if isinstance(dispatch, Kernel):
+                done[key] = self.store[key] = dispatch
+            else:
+                line = item.machine.line.without(*TOOL_FLAGS)
+                arguments = [flag for flag in line.spelled() if "-dump-" not in flag]
+                units[key] = _Unit(dispatch.executable, dispatch.name, config, arguments, self.timeout)
+        tasks = {key: (unit.build,) for key, unit in units.items()}
+        for key, kernel in self._run("compiling", tasks):
+            done[key] = self.store[key] = kernel
+        return [done[key] for key in keys]
+
+    def dispatches(self, items: Sequence[Item]) -> list[Dispatch | Kernel]:
+        """Each item as an executable, or how the compiler failed to make one."""
+        keys = [cache.key("dispatches", *_source(item)) for item in items]
+        found = {key: each for key in keys if (each := self.store.get(key)) is not None}
+        waiting: dict[Machine, dict[str, bytes]] = defaultdict(dict)
+        for key, item in zip(keys, items, strict=True):
+            if key not in found and not item.executable:
+                waiting[item.machine][key] = _source(item)[0].encode()
+        tasks = {
+            batch: (_extract, [programs[key] for key in batch], extraction(on), self.timeout)
+            for on, programs in waiting.items()
+            for batch in _batches(list(programs))
+        }
+        for batch, results in self._run("forming dispatches", tasks):
+            for key, result in zip(batch, results, strict=True):
+                found[key] = result
+                if isinstance(result, list):
+                    self.store[key] = result
+        return [
+            Dispatch(item.name, item.problem, executable=item.executable)
+            if item.executable
+            else _main_dispatch(found[key])
+            for key, item in zip(keys, items, strict=True)
+        ]
+
+    def _key(self, item: Item, config: Config | None) -> str:
+        attributes = config and (config.lowering_config(), config.translation_info())
+        return cache.key("kernel", *_source(item), item.executable and item.name, attributes)
+
+    def _recall(self, key: str) -> Kernel | None:
+        kernel: Kernel | None = self.store.get(key)
+        if kernel and kernel.status == "timeout" and kernel.seconds < self.timeout:
+            return None  # it may finish in the longer time
+        # SIGKILL comes from outside, as when memory runs out.
+        return None if kernel and "SIGKILL" in kernel.detail else kernel
+
+    def _run(self, label: str, tasks: dict[T, tuple[Any, ...]]) -> Iterator[tuple[T, Any]]:
+        futures = {self.executor.submit(*task): key for key, task in tasks.items()}
+        quiet = not (self.progress and futures)
+        finished = tqdm(as_completed(futures), label, len(futures), leave=False, disable=quiet)
+        return ((futures[future], future.result()) for future in finished)
+
+
+def _source(item: Item) -> tuple[str, list[str], bool]:
+    on = item.machine
+    program = item.executable or (item.shape.nest(on.target).function() if item.shape else "")
+    return program, on.line.spelled(), on.data_tile
+
+
+def _batches(keys: list[str]) -> Iterable[tuple[str, ...]]:
+    return (tuple(keys[start : start + _BATCH]) for start in range(0, len(keys), _BATCH))
+
+
+def _main_dispatch(found: list[Dispatch] | Kernel) -> Dispatch | Kernel:
+    if isinstance(found, Kernel):
+        return found
+    if not found:
+        return Kernel("ok", "no kernel: it needs no dispatch")
+    return next((each for each in found if each.problem), found[-1])

@@ -1,0 +1,53 @@
+"""One row of a lab command: a problem on a target."""
+
+from typing import NamedTuple
+
+from iree_heur.core.decide import Decision, Heuristic
+from iree_heur.core.errors import Declined
+from iree_heur.core.policy import Policy
+from iree_heur.core.problem import Problem, TiledProblem
+from iree_heur.core.target import Target
+from iree_heur.ir.targets import named_target
+from iree_heur.lab.shapes import Shape
+from iree_heur.toolchain import flags, targets
+
+
+class Machine(NamedTuple):
+    """A target, and the flags with which iree-compile is run for it."""
+
+    name: str
+    target: Target
+    line: flags.CommandLine
+    data_tile: bool = False
+
+    def heuristic(self, policy: Policy) -> Heuristic:
+        return Heuristic(self.target, policy, flags.selection_options(self.line))
+
+
+def machine(
+    name: str, policy: Policy, extra: tuple[str, ...] = (), data_tile: bool = False
+) -> Machine:
+    line = flags.parse([*targets.compile_flags(name, policy), *extra], "iree-compile")
+    return Machine(targets.bare_name(name), named_target(name, policy), line, data_tile)
+
+
+class Item(NamedTuple):
+    name: str
+    machine: Machine
+    problem: Problem | TiledProblem | None
+    reason: str = ""  # why there is no problem to decide
+    shape: Shape | None = None
+    executable: str = ""  # of a dispatch from a file; a shape's is made when it is needed
+
+    def decide(self, heuristic: Heuristic) -> Decision:
+        return heuristic.decide(self.problem) if self.problem else Decision(None, self.reason)
+
+    def describe(self) -> str:
+        return str(self.shape) if self.shape else self.problem.describe() if self.problem else ""
+
+
+def of_shape(shape: Shape, on: Machine, name: str = "") -> Item:
+    try:
+        return Item(name, on, shape.nest(on.target).problem(), shape=shape)
+    except Declined as refusal:
+        return Item(name, on, None, str(refusal), shape)
