@@ -20,6 +20,7 @@ from iree_heur.core.decide import Decision
 from iree_heur.core.errors import HeurError
 from iree_heur.core.policy import load_policy
 from iree_heur.ir import bindings, hold, standalone, walk
+from iree_heur.ir.data_tile import data_tile
 from iree_heur.ir.selector import Selection, Selector
 from iree_heur.toolchain import flags
 
@@ -83,6 +84,11 @@ class Worker:
     def _up_to_selection(self, invocation: Invocation) -> list[ir.Operation]:
         """The GPU functions as IREE's selection would find them, with users' pins applied."""
         start = self.start
+        if self.job.data_tile:
+            if start == "start":
+                invocation.run(start, start := "input")
+            for function in walk.functions(invocation.module):
+                data_tile(function, self.selector)
         if start != SOURCES:
             invocation.run(start, SOURCES)
         hold.hold(self._gpu_functions(invocation))

@@ -44,6 +44,12 @@ def analyze(op: ir.Operation, operation: Operation) -> Structure:
     return Structure(_loops(roles, maps)._replace(k_block=tuple(roles.kB)), None, spans)
 
 
+def operand_axes(contraction: ir.Operation) -> list[Sizes]:
+    """For each operand, the loop along each of its axes."""
+    maps = _affine_maps(linalg.get_indexing_maps(contraction))
+    return [tuple(loop for axis in _axes(each) for loop in axis) for each in maps]
+
+
 def _affine_maps(attributes: Any) -> list[ir.AffineMap]:
     return [ir.AffineMapAttr(each).value for each in attributes]
 

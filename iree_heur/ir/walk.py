@@ -79,6 +79,12 @@ def scan(function: ir.Operation) -> Body:
     return Body(root, next(splits, 1))
 
 
+def compute_ops(function: ir.Operation) -> list[ir.Operation]:
+    compute: list[tuple[str, ir.Operation]] = []
+    _collect(function, compute, [])
+    return [op for _, op in compute]
+
+
 def _collect(
     parent: ir.Operation, compute: list[tuple[str, ir.Operation]], loops: list[ir.Operation]
 ) -> None:

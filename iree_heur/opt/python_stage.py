@@ -12,7 +12,7 @@ from iree_heur.core.errors import HeurError
 from iree_heur.core.policy import Policy
 from iree_heur.core.problem import Options
 from iree_heur.ir import bindings, hold, walk
-from iree_heur.ir.remarks import remark_on
+from iree_heur.ir.remarks import Remark, remark_on
 from iree_heur.ir.selector import Selection, Selector
 from iree_heur.opt.diagnostics import Diagnostic, Source
 from iree_heur.opt.pipeline import Anchors, Python
@@ -91,17 +91,26 @@ class PythonRunner:
                     raise
 
     def _transform(self, stage: Python, function: ir.Operation) -> None:
+        if stage.action == "data_tile":
+            from iree_heur.ir.data_tile import data_tile
+
+            for missed in data_tile(function, self.selector):
+                self._remark(missed)
+            return
         before_stock = stage.action == "select_before_stock"
         selection = self.selector.configure(function, before_stock)
         if self.observer:
             self.observer(selection)
         remark = remark_on(selection) if self.remark_filters else None
-        if remark is None or (before_stock and remark.kind == "Missed"):
-            return
+        if remark and not (before_stock and remark.kind == "Missed"):
+            self._remark(remark)
+
+    def _remark(self, remark: Remark) -> None:
         pattern = self.remark_filters.get(remark.kind)
         if pattern and re.fullmatch(pattern, remark.category):
             heading = f"[{remark.kind}] {remark.name} | Category:{remark.category}"
-            self._report(remark.location, "remark", f"{heading} | Remark={remark.message}, RemarkId=0")
+            text = f"{heading} | Remark={remark.message}, RemarkId=0"
+            self._report(remark.location, "remark", text)
 
     def _report(self, location: ir.Location, severity: str, message: str) -> None:
         self.diagnostics.append(self.source.diagnostic(str(location), severity, message))

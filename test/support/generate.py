@@ -20,10 +20,12 @@ class Op:
     operands: list
     types: list
     named: str = ""  # its spelling up to `ins`, where it is not a generic
+    encodings: list | None = None
 
-    def tensor(self, operand, element=None):
+    def tensor(self, operand):
         sizes = [a[1] if isinstance(a, tuple) else self.bounds[a] for a in self.operands[operand]]
-        return f"tensor<{''.join(f'{size}x' for size in sizes)}{element or self.types[operand]}>"
+        encoding = f", {self.encodings[operand]}" if self.encodings else ""
+        return f"tensor<{''.join(f'{size}x' for size in sizes)}{self.types[operand]}{encoding}>"
 
     def maps(self):
         loops = ", ".join(f"d{loop}" for loop in range(len(self.bounds)))
@@ -190,7 +192,7 @@ def _body(op):
     return f"{{ ^bb0({arguments}): {' '.join(lines)} linalg.yield %s : {acc} }}"
 
 
-def _spell(op, inputs, init):
+def spell(op, inputs, init):
     types = ", ".join(op.tensor(i) for i in range(len(inputs)))
     operands = f"ins({', '.join(inputs)} : {types}) outs({init} : {op.tensor(-1)})"
     if op.named and len(set(op.types[:2])) == 1:
@@ -256,7 +258,7 @@ def function(rng, op, name):
         inputs[0] = "%made"
     if rng.random() < 0.15:
         after.append(_doubled(op, -1, "%r", "%used"))
-    lines = [*before, _spell(op, inputs, init), *after]
+    lines = [*before, spell(op, inputs, init), *after]
     if rng.random() < 0.1:
         step = rng.choice([1, 64, 100])
         loop = f"scf.forall (%i) = (0) to ({step * rng.randint(2, 70) - step // 3}) step ({step}) {{"

@@ -50,9 +50,9 @@ def stock(functions, arguments, tool=None):
     return [each for part in parts for each in stock(part, arguments, tool)]
 
 
-def ours(functions, arguments, path):
+def ours(functions, arguments, path, name="iree-heur-select-lowering-strategy"):
     path.write_text("\n".join(functions))
-    pipeline = "--pass-pipeline=builtin.module(iree-heur-select-lowering-strategy)"
+    pipeline = f"--pass-pipeline=builtin.module({name})"
     line = flags.parse([*arguments, pipeline, str(path)], "iree-opt")
     result = driver.run(line, load_policy("upstream"))
     assert result.status == 0, result.stderr

@@ -1,0 +1,84 @@
+"""Runs a data-tiled matmul thread by thread, and compares it with a plain one."""
+
+from itertools import product
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from iree_heur.core.tile_swizzle import TileSwizzle
+from iree_heur.core.tiling import Layout
+from iree_heur.lab import isa
+
+Array = NDArray[Any]
+TOLERANCE = 1e-9  # of floats, absolute; both sides are computed in double precision
+
+
+class Verdict(NamedTuple):
+    passed: bool
+    message: str
+
+
+def holders(swizzle: TileSwizzle, threads: int) -> Array:
+    """[thread, intrinsic, register]: the position in the plain tile of what the kernel loads."""
+    expanded = np.arange(prod(swizzle.shape)).reshape([dim.size for dim in swizzle.expanded])
+    packed = expanded.transpose(swizzle.permutation)
+    by_kind = [
+        [axis for axis, dim in enumerate(swizzle.dims) if dim.kind == kind]
+        for kind in ("thread", "intrinsic", "element")
+    ]
+    sizes = [prod(swizzle.shape[axis] for axis in axes) for axes in by_kind]
+    shares = packed.transpose([axis for axes in by_kind for axis in axes]).reshape(sizes)
+    # The kernel reads its thread id as digits, and drops what is left over.
+    ids, share = np.arange(threads), np.zeros(threads, int)
+    weight = 1
+    for dim in (swizzle.dims[axis] for axis in reversed(by_kind[0])):
+        ids, digit = np.divmod(ids, dim.size * dim.copies)
+        share += digit // dim.copies * weight
+        weight *= dim.size
+    return np.asarray(shares[share])
+
+
+def check(layout: Layout, swizzles: list[TileSwizzle], seed: int = 0) -> Verdict:
+    """One tile, on random values."""
+    rng, is_integer = np.random.default_rng(seed), layout.intrinsic.types[0][0] == "i"
+    a, b, *scales, c = (
+        rng.integers(-128, 128, each.tile) if is_integer else rng.uniform(-1, 1, each.tile)
+        for each in swizzles
+    )
+    scales = [2.0 ** np.round(3 * each) for each in scales]
+    scaled = [x * s[..., None] for x, s in zip((a, b), scales, strict=False)] or [a, b]
+    lhs, rhs = (each.reshape(len(each), -1) for each in scaled)
+    expected = c + lhs @ rhs.T
+
+    places = [holders(each, layout.threads) for each in swizzles]
+    registers = [x.ravel()[at] for x, at in zip((a, b, *scales, c), places, strict=True)]
+    results = _execute(layout, registers)
+    errors = np.abs(results - expected.ravel()[places[-1]])
+    if wrong := np.argwhere(errors > (0 if is_integer else TOLERANCE)).tolist():
+        at = tuple(wrong[0])
+        row, column = divmod(int(places[-1][at]), expected.shape[1])
+        return Verdict(
+            False,
+            f"C[{row}, {column}] is {results[at]:.6g} in thread {at[0]}, not "
+            f"{expected[row, column]:.6g}; {len(wrong)} of {expected.size} elements are wrong",
+        )
+    if unwritten := sorted(set(range(expected.size)) - set(places[-1].ravel().tolist())):
+        return Verdict(False, f"no thread writes C{list(divmod(unwritten[0], expected.shape[1]))}")
+    how = "exactly" if is_integer else f"within {TOLERANCE:g}"
+    return Verdict(True, f"{layout.threads} threads match a plain matmul {how}")
+
+
+def _execute(layout: Layout, registers: list[Array]) -> Array:
+    instruction = isa.instruction(layout.intrinsic.name)
+    a, b, *scales, c = registers
+    if scales:  # a lane's one scale applies to all that it holds
+        a, b = a * scales[0], b * scales[1]
+    c, depth = c.copy(), layout.intrinsics_k
+    for first in range(0, layout.threads, instruction.lanes):
+        wave = slice(first, first + instruction.lanes)
+        for m, n, k in product(*map(range, (layout.intrinsics_m, layout.intrinsics_n, depth))):
+            at = m * layout.intrinsics_n + n
+            c[wave, at] = instruction.execute(a[wave, m * depth + k], b[wave, n * depth + k], c[wave, at])
+    return c
