@@ -71,7 +71,9 @@ class Invocation:
         self._native.enable_console_diagnostics()
         self._set("SetVerifyIR", line.switch("verify", default=True))
         if pattern := line.value("remarks-filter"):
-            self._set("SetupRemarks", pattern, line.value("remarks-output-file", "mlir-remarks.yaml"))
+            self._set(
+                "SetupRemarks", pattern, line.value("remarks-output-file", "mlir-remarks.yaml")
+            )
         self._check(self._native.parse_source(source))
         self._context = session().context  # Python must own the context before an op in it
         self.module: ir.Operation = self._native.export_module()  # the invocation keeps using it

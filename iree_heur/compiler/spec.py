@@ -125,4 +125,6 @@ def _entry(number: int, selection: Selection, target: int) -> str:
         f"    translation_info = {config.translation_info()}> -> !transform.any_param",
         f'transform.annotate %root "compilation_info" = %config : {_OP}, !transform.any_param',
     ]
-    return _sequence(f"{selection.problem.describe()}: {config.describe()}", f"entry_{number}", body)
+    return _sequence(
+        f"{selection.problem.describe()}: {config.describe()}", f"entry_{number}", body
+    )

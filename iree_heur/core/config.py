@@ -81,10 +81,13 @@ class Config(NamedTuple):
     def translation_info(self) -> str:
         """The function's attribute, as MLIR prints it."""
         prefetch = f"prefetch_num_stages = {self.prefetch_stages}, " if self.prefetch_stages else ""
-        options = prefetch + (
-            f"no_reduce_shared_memory_bank_conflicts = {not self.pad_shared_rows}, "
-            f"use_igemm_convolution = {self.igemm}"
-        ).lower()
+        options = (
+            prefetch
+            + (
+                f"no_reduce_shared_memory_bank_conflicts = {not self.pad_shared_rows}, "
+                f"use_igemm_convolution = {self.igemm}"
+            ).lower()
+        )
         return (
             "#iree_codegen.translation_info<pipeline = #iree_gpu.pipeline<TileAndFuse> "
             f"workgroup_size = [{self.threads}, 1, 1] subgroup_size = {self.subgroup_size}, "

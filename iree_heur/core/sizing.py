@@ -108,7 +108,11 @@ def adjust_seeds(case: Case, size: SizeClass, intrinsic: Intrinsic, start: Seeds
     tiles = changed("fill_chip", start.mn_tiles, filled)
 
     boost = start.boost_mn_tiles
-    if boost and prod(case.k) <= max(m, n) and m * n >= rules.boost_min_waves * units * area * boost:
+    if (
+        boost
+        and prod(case.k) <= max(m, n)
+        and m * n >= rules.boost_min_waves * units * area * boost
+    ):
         tiles = changed("boost", tiles, max(tiles, boost))
 
     guarded = tiles

@@ -53,7 +53,9 @@ def choose_layout(problem: Problem, setting: Setting, trace: list[Step]) -> Layo
     loops, target, rules = problem.loops, setting.target, setting.rules.data_tiling
     if problem.conv or loops is None:
         raise Declined("only matmuls are data-tiled")
-    if {len(loops.m), len(loops.n), len(loops.k)} != {1} or len(loops.batch + loops.k_block[1:]) > 1:
+    if {len(loops.m), len(loops.n), len(loops.k)} != {1} or len(
+        loops.batch + loops.k_block[1:]
+    ) > 1:
         raise Declined("data tiling needs one M, one N and one K, and at most one batch dimension")
     if 0 in problem.bounds:
         raise Declined("a dimension has size zero")
@@ -66,7 +68,9 @@ def choose_layout(problem: Problem, setting: Setting, trace: list[Step]) -> Layo
     lhs, rhs, acc = _lane_bits(intrinsic, problem.types)
     depth = max(1, target.load_bits // min(lhs, rhs))
     depth = lcm(depth, rules.scales_per_load) if intrinsic.k_block else depth
-    limits = _limits(problem, intrinsic, target.chip.compute_units if target.chip else rules.compute_units)
+    limits = _limits(
+        problem, intrinsic, target.chip.compute_units if target.chip else rules.compute_units
+    )
     registers = int(target.register_bits * rules.register_share)
     rows, columns = _best_tile((lhs * depth, rhs * depth, acc), registers, target, limits)
     across_m, across_n = _split(rows, columns, target.simds)
@@ -74,7 +78,10 @@ def choose_layout(problem: Problem, setting: Setting, trace: list[Step]) -> Layo
         Step("intrinsic", {"chosen": intrinsic}),
         Step("depth", {"lane_bits": min(lhs, rhs), "load_bits": target.load_bits, "depth": depth}),
         Step("limits", dict(zip(("m", "n", "fill_chip"), limits, strict=True))),
-        Step("registers", {"used": (rows * lhs + columns * rhs) * depth + rows * columns * acc, "of": registers}),
+        Step(
+            "registers",
+            {"used": (rows * lhs + columns * rhs) * depth + rows * columns * acc, "of": registers},
+        ),
     ]
     if (across_m, across_n) == (rows, columns):  # no reuse is left, and IREE drops the unrolling
         return Layout(intrinsic, intrinsics_k=depth)

@@ -10,7 +10,9 @@ from iree_heur.core.target import SKUS, Chip, Intrinsic, Target, ThreadLayout
 from iree_heur.ir.bindings import gpu, session
 from iree_heur.toolchain import targets
 
-_SCALED = r"<(intrinsic = (\w+), lhs_elem_type = (\w+), rhs_elem_type = (\w+), acc_elem_type = (\w+))>"
+_SCALED = (
+    r"<(intrinsic = (\w+), lhs_elem_type = (\w+), rhs_elem_type = (\w+), acc_elem_type = (\w+))>"
+)
 
 
 def named_target(name: str, policy: Policy) -> Target:

@@ -74,7 +74,9 @@ class Builder:
             else:
                 line = item.machine.line.without(*TOOL_FLAGS)
                 arguments = [flag for flag in line.spelled() if "-dump-" not in flag]
-                units[key] = _Unit(dispatch.executable, dispatch.name, config, arguments, self.timeout)
+                units[key] = _Unit(
+                    dispatch.executable, dispatch.name, config, arguments, self.timeout
+                )
         tasks = {key: (unit.build,) for key, unit in units.items()}
         for key, kernel in self._run("compiling", tasks):
             done[key] = self.store[key] = kernel

@@ -70,7 +70,8 @@ def as_text(picture: Picture, most_rows: int = 32, most_runs: int = 32) -> str:
     width = max(len(cell) for row in cells for cell in row)
     more = " ..." * (len(picture.rows[0]) > most_runs)
     lines = [
-        f"{y:4} | {' '.join(cell.rjust(width) for cell in row)}{more}" for y, row in enumerate(cells)
+        f"{y:4} | {' '.join(cell.rjust(width) for cell in row)}{more}"
+        for y, row in enumerate(cells)
     ]
     if hidden := len(picture.rows) - len(cells):
         lines.append(f"     | ... {hidden} more rows: see --svg")
@@ -78,7 +79,9 @@ def as_text(picture: Picture, most_rows: int = 32, most_runs: int = 32) -> str:
 
 
 def _colour(thread: int, lanes: int) -> str:
-    red, green, blue = colorsys.hls_to_rgb(thread % lanes / lanes, 0.85 - thread // lanes % 4 * 0.07, 0.7)
+    red, green, blue = colorsys.hls_to_rgb(
+        thread % lanes / lanes, 0.85 - thread // lanes % 4 * 0.07, 0.7
+    )
     return f"#{int(red * 255):02x}{int(green * 255):02x}{int(blue * 255):02x}"
 
 
@@ -103,4 +106,6 @@ def as_svg(title: str, drawn: list[Picture]) -> str:
         panels.append({"x": left, "captions": picture.title.split("; "), "boxes": boxes})
         left += (max(sum(run.length for run in picture.rows[0]), 20) + 2) * _CELL
     height = (max(len(picture.rows) for picture in drawn) + 8) * _CELL
-    return templates.render("layout.svg", title=title, panels=panels, cell=_CELL, width=left, height=height)
+    return templates.render(
+        "layout.svg", title=title, panels=panels, cell=_CELL, width=left, height=height
+    )

@@ -25,7 +25,10 @@ class Nest(NamedTuple):
     result: str = ""  # a narrower type to store
 
     def shape(self, operand: int) -> Sizes:
-        spans = ([(self.bounds[loop] - 1) * step for loop, step in axis] for axis in self.operands[operand])
+        spans = (
+            [(self.bounds[loop] - 1) * step for loop, step in axis]
+            for axis in self.operands[operand]
+        )
         return tuple(sum(span) + 1 for span in spans)
 
     @property
@@ -54,7 +57,9 @@ class Nest(NamedTuple):
             if element == SCALE or bit_width(element) < 8:  # the ABI has no such buffers
                 as_bytes = _tensor((*shape[:-1], shape[-1] * bit_width(element) // 8), "i8")
                 arguments.append(f"%bytes{i}: {as_bytes}")
-                lines.append(f"%in{i} = iree_tensor_ext.bitcast %bytes{i} : {as_bytes} -> {_tensor(shape, element)}")
+                lines.append(
+                    f"%in{i} = iree_tensor_ext.bitcast %bytes{i} : {as_bytes} -> {_tensor(shape, element)}"
+                )
             else:
                 arguments.append(f"%in{i}: {_tensor(shape, element)}")
         if self.accumulates:
@@ -94,9 +99,13 @@ class Nest(NamedTuple):
         lines, factors = [], ["%e0", "%e1"]
         for i, element in enumerate(self.types[:2]):
             if self.types.lhs_scale:
-                lines.append(f"%w{i} = arith.scaling_extf %e{i}, %e{i + 2} : {element}, {SCALE} to {acc}")
+                lines.append(
+                    f"%w{i} = arith.scaling_extf %e{i}, %e{i + 2} : {element}, {SCALE} to {acc}"
+                )
             elif element != acc:
-                lines.append(f"%w{i} = arith.ext{'si' if kind == 'i' else 'f'} %e{i} : {element} to {acc}")
+                lines.append(
+                    f"%w{i} = arith.ext{'si' if kind == 'i' else 'f'} %e{i} : {element} to {acc}"
+                )
             factors[i] = f"%w{i}" if lines else factors[i]
         lines.append(f"%product = arith.mul{kind} {', '.join(factors)} : {acc}")
         lines.append(f"%next = arith.add{kind} %e{len(self.elements) - 1}, %product : {acc}")

@@ -97,7 +97,11 @@ class Matmul(NamedTuple):
         return Nest((self.batch, *self[:3]), operands, types, self.accumulate, self.result)
 
 
-_LHS, _RHS, _RESULT = (plain(0, 1, 3), plain(0, 3, 1)), (plain(0, 3, 2), plain(0, 2, 3)), plain(0, 1, 2)
+_LHS, _RHS, _RESULT = (
+    (plain(0, 1, 3), plain(0, 3, 1)),
+    (plain(0, 3, 2), plain(0, 2, 3)),
+    plain(0, 1, 2),
+)
 _SCALED_OPERANDS = (plain(0, 1, 3, 4), plain(0, 2, 3, 4), _LHS[0], _RHS[1], _RESULT)
 
 
@@ -141,7 +145,9 @@ class Conv(NamedTuple):
 
     @property
     def output(self) -> Sizes:
-        spatial = zip(self.image, self.window, self.padding, self.stride, self.dilation, strict=True)
+        spatial = zip(
+            self.image, self.window, self.padding, self.stride, self.dilation, strict=True
+        )
         return tuple((i + 2 * p - d * (w - 1) - 1) // s + 1 for i, w, p, s, d in spatial)
 
     def checked(self) -> "Conv":
@@ -164,11 +170,15 @@ class Conv(NamedTuple):
         backward = self.direction == "data"
         sizes = {"n": self.batch, "g": self.groups}
         sizes |= {"c": self.channels // self.groups, "f": self.filters // self.groups}
-        sizes |= zip(outer + inner, (self.image if backward else self.output) + self.window, strict=True)
+        sizes |= zip(
+            outer + inner, (self.image if backward else self.output) + self.window, strict=True
+        )
         strides = (1,) * len(space) if backward else self.stride
         sliding = [[(outer[i], strides[i]), (inner[i], self.dilation[i])] for i in space]
 
-        def axes(layout: str, n: str, c: str, spatial: list[list[tuple[str, int]]]) -> list[list[tuple[str, int]]]:
+        def axes(
+            layout: str, n: str, c: str, spatial: list[list[tuple[str, int]]]
+        ) -> list[list[tuple[str, int]]]:
             parts = {"N": [[(x, 1)] for x in n], "C": [[(x, 1)] for x in c], "S": spatial}
             return [axis for letter in layout for axis in parts[letter]]
 
@@ -184,7 +194,9 @@ class Conv(NamedTuple):
 
         operands = tuple(tuple(map(numbered, operand)) for operand in named)
         bounds = tuple(sizes[name] for name in order)
-        return Nest(bounds, operands, _types(self.dtype, self.acc, target), self.accumulate, self.result)
+        return Nest(
+            bounds, operands, _types(self.dtype, self.acc, target), self.accumulate, self.result
+        )
 
 
 _EMPTY = Nest((), (), Types("", "", ""))

@@ -80,5 +80,7 @@ def _execute(layout: Layout, registers: list[Array]) -> Array:
         wave = slice(first, first + instruction.lanes)
         for m, n, k in product(*map(range, (layout.intrinsics_m, layout.intrinsics_n, depth))):
             at = m * layout.intrinsics_n + n
-            c[wave, at] = instruction.execute(a[wave, m * depth + k], b[wave, n * depth + k], c[wave, at])
+            c[wave, at] = instruction.execute(
+                a[wave, m * depth + k], b[wave, n * depth + k], c[wave, at]
+            )
     return c

@@ -113,7 +113,9 @@ class _Run:
 
     def _first(self, stage: Native) -> Chunks:
         if name := self.line.value(TEST_TARGET):
-            self.common = self.common.with_flag(TEST_TARGET, targets.with_backend(name, self.policy))
+            self.common = self.common.with_flag(
+                TEST_TARGET, targets.with_backend(name, self.policy)
+            )
         line = self.common.without(*_FINAL_ONLY).with_flag("emit-bytecode")
         if self.marker:
             line = line.with_flag("split-input-file", self.marker)

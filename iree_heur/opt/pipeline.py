@@ -108,7 +108,13 @@ def _expand(step: _Pass, line: CommandLine) -> list[_Pass | Python]:
         return [step]
     after = [_Pass(at, STOCK_SELECT)]
     after += [_Pass((*at, "func.func"), name) for name in constraint_passes(line)]
-    return [Python(at, "hold"), step, Python(at, "release"), Python(at, "select_before_stock"), *after]
+    return [
+        Python(at, "hold"),
+        step,
+        Python(at, "release"),
+        Python(at, "select_before_stock"),
+        *after,
+    ]
 
 
 def _stages(passes: list[_Pass], line: CommandLine) -> list[Native | Python]:

@@ -120,9 +120,15 @@ def convolution(rng):
     rank = rng.choice([1, 2, 2, 2, 2, 3])
     gradient = rng.random() < 0.2  # of the weights: the window is large and the image small
     stride, dilation = rng.choice([1, 1, 1, 2, 3]), rng.choice([1, 1, 1, 2])
-    image = [rng.choice([1, 7, 14, 16, 24, 32, 56, 64, 128, rng.randint(1, 250)]) for _ in range(rank)]
+    image = [
+        rng.choice([1, 7, 14, 16, 24, 32, 56, 64, 128, rng.randint(1, 250)]) for _ in range(rank)
+    ]
     window = [rng.choice([1, 2, 3, 3, 3, 5, 7]) for _ in range(rank)]
-    sizes = {"n": rng.choice([1, 2, 4, 8, 16, 18, 32, 128]), "f": _channels(rng), "c": _channels(rng)}
+    sizes = {
+        "n": rng.choice([1, 2, 4, 8, 16, 18, 32, 128]),
+        "f": _channels(rng),
+        "c": _channels(rng),
+    }
     if gradient:
         image, window, sizes["n"], sizes["c"] = window, image, sizes["c"], sizes["n"]
     if rng.random() < 0.2:
@@ -158,7 +164,9 @@ def convolution(rng):
     ]
     reductions = {order.index(name) for name in inner if name in sizes}
     op = Op([sizes[name] for name in order], reductions, operands, element_types(rng))
-    layout = "".join(name[0] for name in (*source, "_", *weights, "_", *order) if name in {*sizes, "_"})
+    layout = "".join(
+        name[0] for name in (*source, "_", *weights, "_", *order) if name in {*sizes, "_"}
+    )
     if name := _NAMED_CONVOLUTIONS.get(layout):
         spread = f"dilations = dense<{dilation}> : vector<{rank}xi64>"
         op.named = f"linalg.{name} {{{spread}, strides = dense<{stride}> : vector<{rank}xi64>}}"
@@ -184,9 +192,13 @@ def _body(op):
     for i, element in enumerate(op.types[:2]):
         factors.append(f"%e{i}" if element == acc else f"%w{i}")
         if len(op.types) == 5:
-            lines.append(f"%w{i} = arith.scaling_extf %e{i}, %e{i + 2} : {element}, f8E8M0FNU to f32")
+            lines.append(
+                f"%w{i} = arith.scaling_extf %e{i}, %e{i + 2} : {element}, f8E8M0FNU to f32"
+            )
         elif element != acc:
-            lines.append(f"%w{i} = arith.ext{'si' if kind == 'i' else 'f'} %e{i} : {element} to {acc}")
+            lines.append(
+                f"%w{i} = arith.ext{'si' if kind == 'i' else 'f'} %e{i} : {element} to {acc}"
+            )
     lines.append(f"%p = arith.mul{kind} {', '.join(factors)} : {acc}")
     lines.append(f"%s = arith.add{kind} %e{len(op.types) - 1}, %p : {acc}")
     return f"{{ ^bb0({arguments}): {' '.join(lines)} linalg.yield %s : {acc} }}"
@@ -226,7 +238,9 @@ def _in_place(rng, op):
             [f"iree_codegen.store_to_buffer %r, %buffer : {tensor} into {buffer}"],
         )
     sizes = tensor[7:].split("x")[:-1]
-    whole = f"offsets = {[0] * len(sizes)}, sizes = [{', '.join(sizes)}], strides = {[1] * len(sizes)}"
+    whole = (
+        f"offsets = {[0] * len(sizes)}, sizes = [{', '.join(sizes)}], strides = {[1] * len(sizes)}"
+    )
     binding = f"!iree_tensor_ext.dispatch.tensor<readwrite:{tensor}>"
     return (
         [
@@ -261,6 +275,8 @@ def function(rng, op, name):
     lines = [*before, spell(op, inputs, init), *after]
     if rng.random() < 0.1:
         step = rng.choice([1, 64, 100])
-        loop = f"scf.forall (%i) = (0) to ({step * rng.randint(2, 70) - step // 3}) step ({step}) {{"
+        loop = (
+            f"scf.forall (%i) = (0) to ({step * rng.randint(2, 70) - step // 3}) step ({step}) {{"
+        )
         lines = [loop, *lines, "} {mapping = [#iree_linalg_ext.split_reduction_mapping<0>]}"]
     return "\n".join([f"func.func @{name}({', '.join(arguments)}) {{", *lines, "return }"])

@@ -1,6 +1,6 @@
 """Compares the Python pass alone with stock iree-opt on random functions.
 
-    PYTHONPATH=test python -m support.parity matmul 100000 [--referee OTHER_IREE_OPT]
+PYTHONPATH=test python -m support.parity matmul 100000 [--referee OTHER_IREE_OPT]
 """
 
 import argparse
@@ -67,7 +67,9 @@ def compare(kind, target, seed, count, path, referee=None):
     """Counts of outcomes, and a report on each mismatch. `referee` answers where stock dies."""
     rng = random.Random(f"{kind} {target} {seed}")
     arguments = [f"--iree-gpu-test-target={target}", "--mlir-print-local-scope"]
-    arguments += [f"--{flag}={int(rng.random() < chance)}" for flag, chance in SWITCHES[kind].items()]
+    arguments += [
+        f"--{flag}={int(rng.random() < chance)}" for flag, chance in SWITCHES[kind].items()
+    ]
     if rng.random() < 0.25:
         arguments.append(f"--iree-llvmgpu-prefetch-num-stages={rng.randint(0, 4)}")
     makers = [generate.convolution]

@@ -1,6 +1,6 @@
 """Compares iree-heur-data-tile with stock's materialization of encodings, and then the configs.
 
-    PYTHONPATH=test python -m support.tiling_parity 5000
+PYTHONPATH=test python -m support.tiling_parity 5000
 """
 
 import random
