@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from iree_heur.api import candidates, compile_model, write_spec
     from iree_heur.core.errors import Declined, HeurError, PolicyError
     from iree_heur.core.policy import load_policy
     from iree_heur.ir.select import SelectLoweringStrategy
@@ -14,9 +15,21 @@ _HOMES = {
     "HeurError": "core.errors",
     "PolicyError": "core.errors",
     "SelectLoweringStrategy": "ir.select",
+    "candidates": "api",
+    "compile_model": "api",
     "load_policy": "core.policy",
+    "write_spec": "api",
 }
-__all__ = ["Declined", "HeurError", "PolicyError", "SelectLoweringStrategy", "load_policy"]
+__all__ = [
+    "Declined",
+    "HeurError",
+    "PolicyError",
+    "SelectLoweringStrategy",
+    "candidates",
+    "compile_model",
+    "load_policy",
+    "write_spec",
+]
 
 
 def __getattr__(name: str) -> object:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from iree_heur.compiler.invocation import PHASES, Invocation
+from iree_heur.compiler.arguments import PHASES
+from iree_heur.compiler.invocation import Invocation
 from iree_heur.toolchain.flags import CommandLine
 
 _EVERYTHING = "iree-hal-dump-executable-files-to"

@@ -10,23 +10,10 @@ from iree.compiler import ir
 from iree.compiler.api import Output, Source
 from iree.compiler.api import ctypes_dl as api
 
+from iree_heur.compiler.arguments import FORMATS, MODES, TOOL_FLAGS
 from iree_heur.core.errors import HeurError
 from iree_heur.ir.bindings import session
 from iree_heur.toolchain.flags import CommandLine
-
-PHASES = (
-    *("start", "input", "abi", "preprocessing", "global-optimization", "dispatch-creation"),
-    *("flow", "stream", "executable-sources", "executable-configurations", "executable-targets"),
-    *("hal", "vm", "end"),
-)
-MODES = {"std": 0, "hal-executable": 1, "precompile": 2, "vm": 3}
-FORMATS = {"vm-bytecode": "VMBytecode", "vm-c": "VMCSource", "vm-asm": "IR"}
-# Flags of the iree-compile tool itself, which the library does not know.
-TOOL_FLAGS = (
-    *("o", "output-format", "compile-mode", "compile-from", "compile-to", "verify"),
-    *("dump-compilation-phases-to", "emit-mlir-bytecode", "emit-mlir-bytecode-version"),
-    *("remarks-filter", "remarks-output-file", "split-input-file"),
-)
 
 
 class CompilerFailed(Exception):

@@ -11,6 +11,15 @@ from iree_heur.core.target import Target
 from iree_heur.toolchain.flags import CommandLine
 
 
+class Forced(NamedTuple):
+    """A config in place of the policy's choice."""
+
+    dispatch: str  # its name; empty for every dispatch with this problem
+    problem: Problem | TiledProblem
+    arch: str
+    config: Config
+
+
 class Job(NamedTuple):
     # compile: what iree-compile would write. spec: a tuning spec. extract: each dispatch alone.
     goal: Literal["compile", "spec", "extract"]
@@ -18,7 +27,8 @@ class Job(NamedTuple):
     policy: str
     chips: tuple[str, ...]  # the targets, as the user named them
     data_tile: bool = False
-    forced: tuple[tuple[str, Config], ...] = ()  # by dispatch, in place of the policy's choice
+    forced: tuple[Forced, ...] = ()
+    stdin: bytes = b""  # the input `-`
 
 
 class Dispatch(NamedTuple):
@@ -31,6 +41,7 @@ class Dispatch(NamedTuple):
     stock: Config | None = None  # what `upstream` chooses
     reason: str = ""  # why there is no config
     executable: str = ""  # from `extract`: a module that holds only this, not yet configured
+    is_contraction: bool = False  # its root is a matmul or a convolution, even if not read
 
     @property
     def changed(self) -> bool:

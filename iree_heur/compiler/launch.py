@@ -14,7 +14,6 @@ from iree_heur.core.policy import Policy
 from iree_heur.toolchain import native, targets
 from iree_heur.toolchain.flags import CommandLine
 
-_TARGET_FLAGS = {"iree-rocm-target": "hip", "iree-hip-target": "hip", "iree-cuda-target": "cuda"}
 
 
 class Finished(NamedTuple):
@@ -28,27 +27,16 @@ class Finished(NamedTuple):
         return "timed out" if self.status is None else f"died of {signal}" if signal else "failed"
 
 
-def resolve_chips(line: CommandLine, policy: Policy) -> tuple[CommandLine, tuple[str, ...]]:
-    """The flags with names that IREE knows, and the names as they were given."""
-    chips = []
-    for flag, backend in _TARGET_FLAGS.items():
-        if name := line.value(flag):
-            known = targets.with_backend(f"{name}@{backend}", policy).partition("@")[0]
-            line = line.with_flag(flag, known)
-            chips.append(name)
-    return line, tuple(chips)
-
-
 @contextmanager
 def worker(job: Job, timeout: float | None = None) -> Iterator[Finished]:
     """Its output lasts until the block ends. A fault in the input or the policy is raised."""
     with TemporaryDirectory(prefix="iree-heur-") as name:
         directory = Path(name)
-        append(directory / "job", job)
+        append(directory / "job", job._replace(stdin=b""))
         (directory / "messages").touch()
         command = [sys.executable, "-P", "-m", "iree_heur.compiler.worker", name]
         try:
-            result = native.execute(command, timeout=timeout, scratch=name)
+            result = native.execute(command, job.stdin, timeout, scratch=name)
             status, log = result.returncode, result.stderr.decode(errors="replace")
             sys.stdout.write(result.stdout.decode(errors="replace"))  # dumps to `-`
         except subprocess.TimeoutExpired:

@@ -4,9 +4,13 @@ An entry names its dispatch, and checks the target, the op and its neighbours to
 can have a dispatch of the same name.
 """
 
+from collections import Counter
+from collections.abc import Container
+
 from iree.compiler import ir
 
 from iree_heur.core.dma import kills_stock
+from iree_heur.core.problem import Problem
 from iree_heur.ir import walk
 from iree_heur.ir.selector import Selection
 
@@ -15,11 +19,12 @@ _SAME = f": ({_OP}) -> {_OP}"
 _READS = f"{_OP} {{transform.readonly}}"
 
 
-def write(selections: list[Selection], policy: str) -> str:
+def write(selections: list[Selection], source: str, anywhere: Container[object] = ()) -> str:
+    """The entry for a problem in `anywhere` serves that op in any program."""
     chosen = [each for each in selections if _differs(each)]
     targets = list(dict.fromkeys(_target(each.function) for each in chosen))
     entries = [
-        _entry(number, each, targets.index(_target(each.function)))
+        _entry(number, each, targets.index(_target(each.function)), each.problem in anywhere)
         for number, each in enumerate(chosen)
     ]
     calls = [
@@ -27,7 +32,7 @@ def write(selections: list[Selection], policy: str) -> str:
         for number in range(len(chosen))
     ]
     lines = [
-        f"// The dispatches on which policy {ascii(policy)} differs from stock IREE: {len(chosen)}.",
+        f"// The dispatches on which {source} differs from stock IREE: {len(chosen)}.",
         "// For iree-compile --iree-codegen-tuning-spec-path, with the same input and flags.",
         "module @iree_heur attributes {transform.with_named_sequence} {",
         *entries,
@@ -89,14 +94,14 @@ def _signature(op: ir.Operation) -> str:
     )
 
 
-def _neighbours(root: ir.Operation) -> list[str]:
+def _neighbours(root: ir.Operation, with_user: bool) -> list[str]:
     """What makes the initial value and what takes the result: they tell += from =."""
     last = len(root.operands) - 1
     users = [use.owner.operation for use in root.results[0].uses]
     lines = []
     for name, op, getter in (
         ("init", walk.producer(root.operands[last]), f"get_producer_of_operand %root[{last}]"),
-        ("user", users[0] if len(users) == 1 else None, "get_consumers_of_result %root[0]"),
+        ("user", users[0] if with_user and len(users) == 1 else None, "get_consumers_of_result %root[0]"),
     ):
         if op is not None:
             lines.append(f"%{name}s = transform.{getter} {_SAME}")
@@ -107,18 +112,30 @@ def _neighbours(root: ir.Operation) -> list[str]:
     return lines
 
 
-def _entry(number: int, selection: Selection, target: int) -> str:
+def _multiplies_and_adds(root: ir.Operation) -> list[str]:
+    """Without the dispatch's name, only the body tells a matmul from another reduction."""
+    return [
+        line
+        for number, (name, count) in enumerate(Counter(op.name for op in walk.children(root)).items())
+        for line in _only(f"body{number}", f'ops{{["{name}"]}} in %root', count)
+    ]
+
+
+def _entry(number: int, selection: Selection, target: int, anywhere: bool) -> str:
     function, root, config = selection.function, selection.body.root, selection.decision.config
     assert root is not None and config is not None and selection.problem is not None
     signature = _signature(root)
     peers = [op for op in walk.children(root.parent) if op.name == root.name]
     twins = sum(_signature(op) == signature for op in peers)
     name = function.attributes["sym_name"]
+    which = 'ops{["func.func"]}' if anywhere else f"attributes {{sym_name = {name}}}"
+    accumulates = isinstance(selection.problem, Problem) and selection.problem.accumulates
     body = [
-        *_only("dispatch", f"attributes {{sym_name = {name}}} in %function"),
+        *_only("dispatch", f"{which} in %function"),
         f"transform.include @is_target_{target} failures(propagate) (%dispatch) : ({_OP}) -> ()",
         *_only("root", f"{signature} in %dispatch", twins),
-        *_neighbours(root),
+        *_neighbours(root, with_user=accumulates or not anywhere),
+        *(_multiplies_and_adds(root) if anywhere else ()),
         f"transform.iree.match.has_no_lowering_config %root : {_OP}",
         "%config = transform.param.constant #iree_codegen.compilation_info<",
         f"    lowering_config = {config.lowering_config()},",

@@ -7,8 +7,9 @@ from pathlib import Path
 from iree.compiler import ir
 
 from iree_heur.compiler import dumps, spec
+from iree_heur.compiler.arguments import PHASES
+from iree_heur.compiler.describe import describe
 from iree_heur.compiler.invocation import (
-    PHASES,
     CompilerFailed,
     Invocation,
     open_output,
@@ -16,6 +17,7 @@ from iree_heur.compiler.invocation import (
     set_global_flags,
 )
 from iree_heur.compiler.job import Dispatch, Job, append, messages
+from iree_heur.core.config import Config
 from iree_heur.core.decide import Decision
 from iree_heur.core.errors import HeurError
 from iree_heur.core.policy import load_policy
@@ -34,6 +36,7 @@ class Worker:
         self.stop = self.line.value("compile-to", "end")
         options = flags.selection_options(self.line)
         self.selector = Selector(job.chips, load_policy(job.policy), options)
+        self.forced: dict[object, Config] = {each[:3]: each.config for each in job.forced}
 
     def say(self, message: object) -> None:
         append(self.directory / "messages", message)
@@ -56,8 +59,10 @@ class Worker:
     def spec(self) -> None:
         invocation = Invocation(open_sources(self.line.inputs[0], split=False)[0], self.line)
         selections = list(map(self._select, self._up_to_selection(invocation)))
-        self.say(list(map(_describe, selections)))
-        text = spec.write(selections, self.selector.policy.name)
+        self.say(list(map(self._describe, selections)))
+        anywhere = {each.problem for each in self.job.forced if not each.dispatch}
+        source = "tuning" if self.job.forced else f"policy {self.selector.policy.name!a}"
+        text = spec.write(selections, source, anywhere)
         (self.directory / "output").write_text(text, encoding="utf-8")
 
     def extract(self) -> None:
@@ -66,7 +71,7 @@ class Worker:
             invocation = Invocation(open_sources(path, split=False)[0], self.line)
             self.say(
                 [
-                    _describe(self._select(function))._replace(executable=standalone.of(function))
+                    self._describe(self._select(function))._replace(executable=standalone.of(function))
                     for function in self._up_to_selection(invocation)
                 ]
             )
@@ -74,7 +79,7 @@ class Worker:
     def _configure(self, invocation: Invocation) -> None:
         functions = self._up_to_selection(invocation)
         selections = list(map(self._select, functions))
-        self.say(list(map(_describe, selections)))
+        self.say(list(map(self._describe, selections)))
         for selection in selections:
             self.selector.write(selection)
         for module in _modules(functions):
@@ -102,21 +107,19 @@ class Worker:
 
     def _select(self, function: ir.Operation) -> Selection:
         selection = self.selector.select(function)
-        forced = dict(self.job.forced).get(walk.symbol_name(function))
-        return selection._replace(decision=Decision(forced)) if forced else selection
+        if selection.heuristic:
+            key = selection.problem, selection.heuristic.target.arch
+            for name in (walk.symbol_name(function), ""):
+                if config := self.forced.get((name, *key)):
+                    return selection._replace(decision=Decision(config))
+        return selection
+
+    def _describe(self, selection: Selection) -> Dispatch:
+        return describe(selection, self.selector)
 
 
 def _modules(functions: list[ir.Operation]) -> list[ir.Operation]:
     return list(dict.fromkeys(function.parent for function in functions))
-
-
-def _describe(selection: Selection) -> Dispatch:
-    name, decision = walk.symbol_name(selection.function), selection.decision
-    heuristic, problem = selection.heuristic, selection.problem
-    if heuristic is None or problem is None:
-        return Dispatch(name, reason=decision.reason)
-    stock = heuristic.stock.decide(problem).config
-    return Dispatch(name, problem, heuristic.target, decision.config, stock, decision.reason)
 
 
 def main(directory: Path) -> int:

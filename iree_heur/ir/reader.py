@@ -34,7 +34,9 @@ class Reader:
         return known
 
     def problem(self, op: ir.Operation, splits: int = 1, in_custom_op: bool = False) -> Problem:
-        operation = structure.classify(op)
+        operation = structure.operation_of(op)
+        if operation is None:
+            raise Declined(f"the root op, {op.name}, is not a matmul or a convolution")
         operands = list(op.operands)
         shapes, elements = zip(*map(self.tensor, operands), strict=True)
         if in_custom_op:

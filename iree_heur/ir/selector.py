@@ -39,10 +39,10 @@ class Surroundings(NamedTuple):
 class Selector:
     """Caches what it reads and writes, so it serves one context."""
 
-    def __init__(self, targets: Sequence[str], policy: Policy, options: Options) -> None:
+    def __init__(self, targets: Sequence[str | Target], policy: Policy, options: Options) -> None:
         """The first of `targets` serves functions that have none of their own."""
         self.policy, self.options = policy, options
-        self._named = [named_target(name, policy) for name in targets]
+        self._named = [named_target(t, policy) if isinstance(t, str) else t for t in targets]
         self._outside = Surroundings(self._named[0] if targets else None)
         self._reader, self._writer = Reader(), Writer(options.mark_root)
         self._heuristics: dict[Target, Heuristic] = {}

@@ -1,11 +1,13 @@
 """One dispatch as a module of its own, to compile with any config."""
 
+import re
 from threading import Lock
 
 from iree.compiler import ir
 
 from iree_heur.core.config import Config
-from iree_heur.ir import walk
+from iree_heur.core.errors import HeurError
+from iree_heur.ir import structure, walk
 from iree_heur.ir.bindings import session
 from iree_heur.ir.writer import Writer
 
@@ -19,10 +21,29 @@ def of(function: ir.Operation) -> str:
     return f"hal.executable public {ir.FlatSymbolRefAttr.get(walk.symbol_name(executable), function.context)} {{\n{body}\n}}\n"
 
 
+def parse(content: bytes, path: str) -> ir.Module:
+    try:
+        with _CONTEXT:
+            return ir.Module.parse(content, session().context)
+    except ir.MLIRError as error:
+        first = error.error_diagnostics[0]
+        place = "".join(re.findall(r":\d+:\d+", str(first.location))[:1])
+        raise HeurError(f"{path}{place}: {first.message}") from None
+
+
 def configured(executable: str, name: str, config: Config) -> str:
     with _CONTEXT:
         module = ir.Module.parse(executable, session().context)
-        for function in walk.functions(module.operation):
-            if walk.symbol_name(function) == name:
-                Writer().write(function, walk.scan(function), config)
+        function = _function(module, name)
+        Writer().write(function, walk.scan(function), config)
         return str(module.operation.get_asm(assume_verified=True))
+
+
+def root_indices(executable: str, name: str) -> tuple[tuple[structure.Terms, ...], ...]:
+    with _CONTEXT:
+        module = ir.Module.parse(executable, session().context)
+        return structure.indices(walk.scan(_function(module, name)).root)
+
+
+def _function(module: ir.Module, name: str) -> ir.Operation:
+    return next(f for f in walk.functions(module.operation) if walk.symbol_name(f) == name)

@@ -8,6 +8,7 @@ from iree_heur.core.errors import Declined
 from iree_heur.core.problem import Convolution, Loops, Operation, Sizes
 from iree_heur.ir.bindings import codegen, linalg
 
+Terms = tuple[tuple[int, int], ...]  # an index: a sum of (loop, coefficient)
 Axes = tuple[Sizes, ...]  # for each axis of an operand, the loops that index it
 
 
@@ -17,7 +18,7 @@ class Structure(NamedTuple):
     sources: tuple[tuple[tuple[int, int], ...], ...]  # for each loop, the (operand, axis) it spans
 
 
-def classify(op: ir.Operation) -> Operation:
+def operation_of(op: ir.Operation) -> Operation | None:
     if op.name.startswith("linalg."):
         if linalg.isa_contraction_op(op):
             return "gemm"
@@ -25,7 +26,7 @@ def classify(op: ir.Operation) -> Operation:
             return "conv"
         if codegen.isa_scaled_contraction_op(op):
             return "scaled_gemm"
-    raise Declined(f"the root op, {op.name}, is not a matmul or a convolution")
+    return None
 
 
 def analyze(op: ir.Operation, operation: Operation) -> Structure:
@@ -54,16 +55,24 @@ def _affine_maps(attributes: Any) -> list[ir.AffineMap]:
     return [ir.AffineMapAttr(each).value for each in attributes]
 
 
-def _loops_in(index: ir.AffineExpr) -> Sizes:
+def indices(op: ir.Operation) -> tuple[tuple[Terms, ...], ...]:
+    """For each operand, the index along each of its axes."""
+    maps = _affine_maps(linalg.get_indexing_maps(op))
+    return tuple(tuple(map(_terms, each.results)) for each in maps)
+
+
+def _terms(index: ir.AffineExpr) -> Terms:
     if isinstance(index, ir.AffineDimExpr):
-        return (index.position,)
+        return ((index.position, 1),)
+    if isinstance(index, ir.AffineMulExpr) and isinstance(index.rhs, ir.AffineConstantExpr):
+        return tuple((loop, step * index.rhs.value) for loop, step in _terms(index.lhs))
     if isinstance(index, ir.AffineBinaryExpr):
-        return _loops_in(index.lhs) + _loops_in(index.rhs)
+        return _terms(index.lhs) + _terms(index.rhs)
     return ()
 
 
 def _axes(indexing: ir.AffineMap) -> Axes:
-    return tuple(_loops_in(index) for index in indexing.results)
+    return tuple(tuple(loop for loop, _ in _terms(index)) for index in indexing.results)
 
 
 def _loops(roles: Any, maps: list[ir.AffineMap]) -> Loops:

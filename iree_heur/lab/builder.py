@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor, as_completed
+from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple, TypeVar
@@ -10,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 from tqdm import tqdm
 
 from iree_heur.compiler import launch
-from iree_heur.compiler.invocation import TOOL_FLAGS
+from iree_heur.compiler.arguments import TOOL_FLAGS
 from iree_heur.compiler.job import Dispatch, Job
 from iree_heur.core.config import Config
 from iree_heur.ir import standalone
@@ -21,6 +22,7 @@ from iree_heur.toolchain.kernels import Kernel
 
 T = TypeVar("T")
 Request = tuple[Item, Config | None]  # None leaves the choice to stock
+_FORMING_SECONDS = 600  # a whole model takes longer than any one kernel
 _BATCH = 8  # programs for one worker, whose start costs as much as two of them
 
 
@@ -52,8 +54,10 @@ def _extract(programs: list[bytes], job: Job, timeout: float) -> list[list[Dispa
     ]
 
 
-def extraction(on: Machine) -> Job:
-    return Job("extract", on.line, "upstream", (), on.data_tile)
+def _extraction(on: Machine) -> Job:
+    if on.tiling:
+        return Job("extract", on.line, on.tiling.source, (on.name,), data_tile=True)
+    return Job("extract", on.line, "upstream", ())
 
 
 class Builder:
@@ -78,38 +82,46 @@ class Builder:
                     dispatch.executable, dispatch.name, config, arguments, self.timeout
                 )
         tasks = {key: (unit.build,) for key, unit in units.items()}
-        for key, kernel in self._run("compiling", tasks):
+        for key, kernel in self.run("compiling", tasks):
             done[key] = self.store[key] = kernel
         return [done[key] for key in keys]
 
     def dispatches(self, items: Sequence[Item]) -> list[Dispatch | Kernel]:
         """Each item as an executable, or how the compiler failed to make one."""
-        keys = [cache.key("dispatches", *_source(item)) for item in items]
+        shapes = [(_program(item).encode(), item.machine) for item in items if not item.executable]
+        formed = map(_main_dispatch, self.programs(shapes))
+        return [
+            Dispatch(item.name, item.problem, executable=item.executable)
+            if item.executable
+            else next(formed)
+            for item in items
+        ]
+
+    def programs(self, programs: Sequence[tuple[bytes, Machine]]) -> list[list[Dispatch] | Kernel]:
+        """The dispatches of each program, or how the compiler failed to form them."""
+        keys = [cache.key("dispatches", sha256(text).digest(), *_how(on)) for text, on in programs]
         found = {key: each for key in keys if (each := self.store.get(key)) is not None}
         waiting: dict[Machine, dict[str, bytes]] = defaultdict(dict)
-        for key, item in zip(keys, items, strict=True):
-            if key not in found and not item.executable:
-                waiting[item.machine][key] = _source(item)[0].encode()
+        for key, (text, on) in zip(keys, programs, strict=True):
+            if key not in found:
+                waiting[on][key] = text
+        timeout = max(self.timeout, _FORMING_SECONDS)
         tasks = {
-            batch: (_extract, [programs[key] for key in batch], extraction(on), self.timeout)
-            for on, programs in waiting.items()
-            for batch in _batches(list(programs))
+            batch: (_extract, [texts[key] for key in batch], _extraction(on), timeout)
+            for on, texts in waiting.items()
+            for batch in _batches(list(texts))
         }
-        for batch, results in self._run("forming dispatches", tasks):
+        for batch, results in self.run("forming dispatches", tasks):
             for key, result in zip(batch, results, strict=True):
                 found[key] = result
                 if isinstance(result, list):
                     self.store[key] = result
-        return [
-            Dispatch(item.name, item.problem, executable=item.executable)
-            if item.executable
-            else _main_dispatch(found[key])
-            for key, item in zip(keys, items, strict=True)
-        ]
+        return [found[key] for key in keys]
 
     def _key(self, item: Item, config: Config | None) -> str:
         attributes = config and (config.lowering_config(), config.translation_info())
-        return cache.key("kernel", *_source(item), item.executable and item.name, attributes)
+        name = item.executable and item.name
+        return cache.key("kernel", _program(item), *_how(item.machine), name, attributes)
 
     def _recall(self, key: str) -> Kernel | None:
         kernel: Kernel | None = self.store.get(key)
@@ -118,17 +130,24 @@ class Builder:
         # SIGKILL comes from outside, as when memory runs out.
         return None if kernel and "SIGKILL" in kernel.detail else kernel
 
-    def _run(self, label: str, tasks: dict[T, tuple[Any, ...]]) -> Iterator[tuple[T, Any]]:
+    def run(self, label: str, tasks: dict[T, tuple[Any, ...]]) -> Iterator[tuple[T, Any]]:
+        """Each task is a function and its arguments. Results come as they are ready."""
         futures = {self.executor.submit(*task): key for key, task in tasks.items()}
         quiet = not (self.progress and futures)
         finished = tqdm(as_completed(futures), label, len(futures), leave=False, disable=quiet)
         return ((futures[future], future.result()) for future in finished)
 
 
-def _source(item: Item) -> tuple[str, list[str], bool]:
-    on = item.machine
-    program = item.executable or (item.shape.nest(on.target).function() if item.shape else "")
-    return program, on.line.spelled(), on.data_tile
+def _program(item: Item) -> str:
+    return item.executable or (item.shape.nest(item.machine.target).function() if item.shape else "")
+
+
+def _how(on: Machine) -> tuple[list[str], object]:
+    """All but the program that a dispatch depends on."""
+    if on.tiling is None:
+        return on.line.spelled(), False
+    target, rules, _ = on.heuristic(on.tiling).setting
+    return on.line.spelled(), (rules.data_tiling, rules.intrinsics.exclude, target.chip)
 
 
 def _batches(keys: list[str]) -> Iterable[tuple[str, ...]]:

@@ -1,7 +1,9 @@
 """One row of a lab command: a problem on a target."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
+from iree_heur.compiler.job import Dispatch
 from iree_heur.core.decide import Decision, Heuristic
 from iree_heur.core.errors import Declined
 from iree_heur.core.policy import Policy
@@ -10,6 +12,7 @@ from iree_heur.core.target import Target
 from iree_heur.ir.targets import named_target
 from iree_heur.lab.shapes import Shape
 from iree_heur.toolchain import flags, targets
+from iree_heur.toolchain.kernels import Kernel
 
 
 class Machine(NamedTuple):
@@ -18,17 +21,15 @@ class Machine(NamedTuple):
     name: str
     target: Target
     line: flags.CommandLine
-    data_tile: bool = False
+    tiling: Policy | None = None  # that data-tiles matmuls before they are compiled
 
     def heuristic(self, policy: Policy) -> Heuristic:
         return Heuristic(self.target, policy, flags.selection_options(self.line))
 
 
-def machine(
-    name: str, policy: Policy, extra: tuple[str, ...] = (), data_tile: bool = False
-) -> Machine:
+def machine(name: str, policy: Policy, extra: Sequence[str] = ()) -> Machine:
     line = flags.parse([*targets.compile_flags(name, policy), *extra], "iree-compile")
-    return Machine(targets.bare_name(name), named_target(name, policy), line, data_tile)
+    return Machine(targets.bare_name(name), named_target(name, policy), line)
 
 
 class Item(NamedTuple):
@@ -37,6 +38,7 @@ class Item(NamedTuple):
     problem: Problem | TiledProblem | None
     reason: str = ""  # why there is no problem to decide
     shape: Shape | None = None
+    failure: Kernel | None = None  # of the compiler, before it came to selection
     executable: str = ""  # of a dispatch from a file; a shape's is made when it is needed
 
     def decide(self, heuristic: Heuristic) -> Decision:
@@ -44,6 +46,10 @@ class Item(NamedTuple):
 
     def describe(self) -> str:
         return str(self.shape) if self.shape else self.problem.describe() if self.problem else ""
+
+
+def of_dispatch(dispatch: Dispatch, on: Machine) -> Item:
+    return Item(dispatch.name, on, dispatch.problem, dispatch.reason, executable=dispatch.executable)
 
 
 def of_shape(shape: Shape, on: Machine, name: str = "") -> Item:

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from iree_heur.core.problem import Problem, Sizes, Types, bit_width
 from iree_heur.ir.reader import read_text
+from iree_heur.ir.structure import Terms
 
-Axis = tuple[tuple[int, int], ...]  # an index: a sum of (loop, coefficient)
+Axis = Terms
 Operand = tuple[Axis, ...]
 SCALE = "f8E8M0FNU"
 

@@ -1,12 +1,13 @@
 """Matmuls and convolutions as people write them down."""
 
 from math import prod
+from string import ascii_lowercase
 from typing import Literal, NamedTuple
 
 from iree_heur.core.errors import HeurError, suggestion
-from iree_heur.core.problem import Sizes, Types, bit_width
+from iree_heur.core.problem import Problem, Sizes, Types, bit_width
 from iree_heur.core.target import Target
-from iree_heur.lab.nest import SCALE, Axis, Nest, plain
+from iree_heur.lab.nest import SCALE, Axis, Nest, Operand, plain
 
 MAX_SIZE = 2**31 - 1
 MAX_ELEMENTS = 2**48
@@ -136,7 +137,7 @@ class Conv(NamedTuple):
         words = [f"conv {sizes(self.batch, *self.image, self.channels)}"]
         words.append(f"by {sizes(self.filters, *self.window)} {self.dtype}")
         for label, values, usual in zip("psd", self[5:8], (0, 1, 1), strict=True):
-            words += [label + sizes(*dict.fromkeys(values))] * (set(values) != {usual})
+            words += [label + sizes(*(values if len(set(values)) > 1 else values[:1]))] * (set(values) != {usual})
         words += [f"g{self.groups}"] * (self.groups > 1)
         words += [f"{self.direction}-gradient"] * (self.direction != "forward")
         space = "DHW"[-len(self.image) :]
@@ -199,5 +200,49 @@ class Conv(NamedTuple):
         )
 
 
+class Einsum(NamedTuple):
+    """Any other contraction, such as a dispatch's root op. Parallel loops come first."""
+
+    operands: tuple[Operand, ...]  # LHS, RHS, their scales if any, and the result
+    bounds: Sizes
+    dtype: str = "f16"
+    accumulate: bool = False
+    acc: str = ""
+    result: str = ""
+
+    def __str__(self) -> str:
+        def index(axis: Axis) -> str:
+            return "+".join(f"{step if step > 1 else ''}{ascii_lowercase[at]}" for at, step in axis)
+
+        *inputs, output = (".".join(map(index, operand)) for operand in self.operands)
+        words = ["einsum", f"{','.join(inputs)}->{output}", "x".join(map(str, self.bounds))]
+        words += [self.dtype, *["+="] * self.accumulate]
+        return " ".join(words + _type_words(self.acc, self.result))
+
+    def checked(self) -> "Einsum":
+        used = {loop for operand in self.operands[:2] for axis in operand for loop, _ in axis}
+        every = {loop for operand in self.operands for axis in operand for loop, _ in axis}
+        if not used == every == set(range(len(self.bounds))):
+            raise HeurError("the inputs must use one letter for each size, from a on")
+        if sorted(self.operands[-1]) != list(plain(*range(len(self.operands[-1])))):
+            raise HeurError("the result must be indexed by the first letters, once each")
+        if len(self.operands) != (5 if self.dtype in _SCALED else 3):
+            raise HeurError(f"{len(self.operands) - 1} inputs do not suit {self.dtype}")
+        _check(self.nest(None), self.bounds)
+        return self
+
+    def nest(self, target: Target | None) -> Nest:
+        types = _types(self.dtype, self.acc, target)
+        return Nest(self.bounds, self.operands, types, self.accumulate, self.result)
+
+
+def einsum_of(operands: tuple[Operand, ...], problem: Problem) -> Einsum:
+    types = problem.types
+    scaled = {element: name for name, element in _SCALED.items() if types.lhs_scale}
+    dtype = element_type(scaled.get(types.lhs, types.lhs))
+    acc = "" if types.acc == _types(dtype, "", None).acc else types.acc
+    return Einsum(operands, problem.bounds, dtype, problem.accumulates, acc).checked()
+
+
 _EMPTY = Nest((), (), Types("", "", ""))
-Shape = Matmul | Conv
+Shape = Matmul | Conv | Einsum

@@ -1,0 +1,59 @@
+"""The functions of the public API."""
+
+from collections.abc import Sequence
+from os import PathLike, fspath
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from iree_heur.compiler.arguments import job_for
+from iree_heur.core.errors import Declined, HeurError
+from iree_heur.core.policy import Policy, load_policy
+from iree_heur.lab import model
+from iree_heur.lab.model import Summary
+
+if TYPE_CHECKING:
+    from iree_heur.core.config import Config
+
+Arguments = Sequence[str | PathLike[str]]
+PolicySource = str | Path | Policy
+
+
+def compile_model(
+    arguments: Arguments,
+    policy: PolicySource = "upstream",
+    *,
+    data_tile: bool = False,
+    verify: bool = False,
+) -> Summary:
+    """Does what `iree-compile` does with `arguments`, with the policy's configs."""
+    loaded = load_policy(policy)
+    job = job_for(list(map(fspath, arguments)), loaded)
+    return model.run(job._replace(data_tile=data_tile), loaded, verify)
+
+
+def write_spec(
+    arguments: Arguments, policy: PolicySource = "upstream", *, verify: bool = False
+) -> Summary:
+    """Writes a tuning spec to the `-o` in `arguments`, which are `iree-compile`'s."""
+    loaded = load_policy(policy)
+    job = job_for(list(map(fspath, arguments)), loaded)
+    if job.line.switch("split-input-file"):
+        raise HeurError("a spec is for one program, not for --split-input-file")
+    return model.run(job._replace(goal="spec"), loaded, verify)
+
+
+def candidates(shape: str, target: str, policy: PolicySource = "upstream") -> "list[Config]":
+    """The legal configs for a shape such as `4096x4096x4096 f16`, best first.
+
+    Raises Declined if the policy has no config for it.
+    """
+    from iree_heur.core.candidates import ranked
+    from iree_heur.lab import items, notation
+
+    loaded = load_policy(policy)
+    on = items.machine(target, loaded)
+    heuristic = on.heuristic(loaded)
+    decision = items.of_shape(notation.parse(shape), on).decide(heuristic)
+    if decision.config is None:
+        raise Declined(decision.reason)
+    return [each.config for each in ranked(heuristic, decision)]

@@ -1,0 +1,68 @@
+"""Compiles a whole program, or writes its spec, and finds the config to blame if that fails."""
+
+import re
+import sys
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from shutil import copyfileobj
+from typing import NamedTuple
+
+from iree_heur.compiler import launch
+from iree_heur.compiler.job import Dispatch, Job
+from iree_heur.core import files
+from iree_heur.core.errors import HeurError
+from iree_heur.core.policy import Policy
+
+
+class Summary(NamedTuple):
+    """Counts of GPU dispatches, and what `verify` found and did."""
+
+    taken: int
+    changed: int  # of those taken: stock's config is another
+    left: int
+    notes: tuple[str, ...] = ()
+
+
+def run(job: Job, policy: Policy, verify: bool = False) -> Summary:
+    line, notes = job.line, tuple[str, ...]()
+    if line.value("compile-mode", "std") == "hal-executable" and policy.source != "upstream":
+        raise HeurError("--compile-mode=hal-executable selects where a policy cannot reach")
+    output = line.value("o", "-")
+    destination: AbstractContextManager[Path | None]
+    destination = nullcontext() if output == "-" else files.replacing(output)
+    with destination as draft:  # first, so that a bad path costs no compile
+        if verify:
+            from iree_heur.lab import inspection
+
+            job, notes = inspection.verified(job, policy)
+        with launch.worker(job) as finished:
+            dispatches = [each for said in finished.said for each in said]
+            if finished.status:
+                raise HeurError(_failure(job, policy, finished, dispatches))
+            sys.stderr.write(finished.log)
+            _deliver(finished.output, draft, output)
+    taken = sum(each.config is not None for each in dispatches)
+    return Summary(taken, sum(each.changed for each in dispatches), len(dispatches) - taken, notes)
+
+
+def _deliver(result: Path, draft: Path | None, name: str) -> None:
+    if draft is None:
+        files.write("-", result.read_bytes())
+        return
+    try:
+        with result.open("rb") as source, draft.open("wb") as sink:
+            copyfileobj(source, sink)
+    except OSError as error:
+        raise HeurError(f"cannot write {name}: {error.strerror}") from None
+
+
+def _failure(job: Job, policy: Policy, finished: launch.Finished, said: list[Dispatch]) -> str:
+    lines = [f"the compiler {finished.failure()}"]
+    if any(each.config for each in said):
+        from iree_heur.lab import inspection
+
+        lines += inspection.culprits(job, policy, said)
+    # Its errors print whole executables, which bury the cause.
+    log = re.findall(r"^.*\b(?:error|ERROR): .{0,300}", finished.log, re.MULTILINE)
+    lines += log[:10] if len(lines) > 1 else [finished.log.strip()]
+    return "\n".join(filter(None, lines))
