@@ -1,9 +1,6 @@
 """What a parent and its worker process say to each other."""
 
-import pickle
-from collections.abc import Iterator
-from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from iree_heur.core.config import Config
 from iree_heur.core.problem import Problem, TiledProblem
@@ -46,18 +43,3 @@ class Dispatch(NamedTuple):
     @property
     def changed(self) -> bool:
         return self.config is not None and self.config != self.stock
-
-
-def append(path: Path, message: object) -> None:
-    with path.open("ab") as file:
-        pickle.dump(message, file)
-
-
-def messages(path: Path) -> Iterator[Any]:
-    """Those that were written whole before the writer ended."""
-    with path.open("rb") as file:
-        while True:
-            try:
-                yield pickle.load(file)
-            except (EOFError, pickle.UnpicklingError):
-                return

@@ -101,7 +101,11 @@ def _neighbours(root: ir.Operation, with_user: bool) -> list[str]:
     lines = []
     for name, op, getter in (
         ("init", walk.producer(root.operands[last]), f"get_producer_of_operand %root[{last}]"),
-        ("user", users[0] if with_user and len(users) == 1 else None, "get_consumers_of_result %root[0]"),
+        (
+            "user",
+            users[0] if with_user and len(users) == 1 else None,
+            "get_consumers_of_result %root[0]",
+        ),
     ):
         if op is not None:
             lines.append(f"%{name}s = transform.{getter} {_SAME}")
@@ -116,7 +120,9 @@ def _multiplies_and_adds(root: ir.Operation) -> list[str]:
     """Without the dispatch's name, only the body tells a matmul from another reduction."""
     return [
         line
-        for number, (name, count) in enumerate(Counter(op.name for op in walk.children(root)).items())
+        for number, (name, count) in enumerate(
+            Counter(op.name for op in walk.children(root)).items()
+        )
         for line in _only(f"body{number}", f'ops{{["{name}"]}} in %root', count)
     ]
 

@@ -16,7 +16,7 @@ from iree_heur.compiler.invocation import (
     open_sources,
     set_global_flags,
 )
-from iree_heur.compiler.job import Dispatch, Job, append, messages
+from iree_heur.compiler.job import Dispatch, Job
 from iree_heur.core.config import Config
 from iree_heur.core.decide import Decision
 from iree_heur.core.errors import HeurError
@@ -25,6 +25,7 @@ from iree_heur.ir import bindings, hold, standalone, walk
 from iree_heur.ir.data_tile import data_tile
 from iree_heur.ir.selector import Selection, Selector
 from iree_heur.toolchain import flags
+from iree_heur.toolchain.mailbox import append, messages
 
 SOURCES, CONFIGURED = "executable-sources", "executable-configurations"
 
@@ -71,7 +72,9 @@ class Worker:
             invocation = Invocation(open_sources(path, split=False)[0], self.line)
             self.say(
                 [
-                    self._describe(self._select(function))._replace(executable=standalone.of(function))
+                    self._describe(self._select(function))._replace(
+                        executable=standalone.of(function)
+                    )
                     for function in self._up_to_selection(invocation)
                 ]
             )

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 from iree_heur.core.errors import Declined
 from iree_heur.core.problem import DYNAMIC, Loops, Options, Problem, Sizes, Types, ceil_div
 from iree_heur.core.rules import Rules
-from iree_heur.core.target import Target
+from iree_heur.core.target import Chip, Target
 
 Lowering = Literal["matmul", "igemm", "direct_conv"]
 
@@ -44,6 +44,7 @@ class Case:
     batch: Sizes
     lhs_transposed: bool  # K is not contiguous in the LHS
     rhs_transposed: bool  # N is not contiguous in the RHS
+    chip: Chip | None  # that it is sized for
     trace: list[Step]
 
     def note(self, step: str, /, **facts: Any) -> None:
@@ -94,7 +95,7 @@ def make_case(problem: Problem, setting: Setting, lowering: Lowering, trace: lis
     m, n, k, batch = [tuple([bounds[loop] for loop in role]) for role in static[:4]]  # type: ignore[union-attr]
     return Case(
         problem, *setting, lowering, types, bounds, loops, static,
-        m, n, k, batch, lhs_transposed, rhs_transposed, trace,
+        m, n, k, batch, lhs_transposed, rhs_transposed, setting.target.chip, trace,
     )  # fmt: skip
 
 

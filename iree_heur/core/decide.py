@@ -121,6 +121,7 @@ def _plan(case: Case, steps: Steps) -> Plan:
     unpadded = case.m + case.n
     case.m, case.n = steps.pad_sizes(case, case.m), steps.pad_sizes(case, case.n)
     case.note("shape", lowering=case.lowering, m=case.m, n=case.n, k=case.k, batch=case.batch)
+    case.chip = steps.choose_chip(case)
     size = steps.size_class(case)
     case.note("size_class", size_class=size)
     seeds = steps.seeds(case, size)
@@ -145,7 +146,7 @@ def _plan(case: Case, steps: Steps) -> Plan:
     converts = case.lowering != "direct_conv" and schedule.intrinsic.name.startswith(
         case.rules.pipeline.convert_acc_gemm
     )
-    return Plan(schedule, padded, not no_dma, stages, converts)
+    return steps.refine(case, Plan(schedule, padded, not no_dma, stages, converts))
 
 
 def _prefetch_stages(case: Case) -> int:

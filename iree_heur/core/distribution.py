@@ -87,8 +87,16 @@ def distribute(case: Case, intrinsic: Intrinsic, seeds: Seeds) -> Schedule:
         if least >= rules.imbalance_min_tiles and long.counts[-1] >= rules.imbalance_ratio * least:
             long.take_leftover_tiles(budget)
     (m_subgroups, m_tiles), (n_subgroups, n_tiles) = m.spread(), n.spread()
-    k_tiles, batch_tiles = _k_tiles(case, intrinsic, seeds), batch_tile(case, intrinsic)
-    return Schedule(intrinsic, m_tiles, n_tiles, k_tiles, m_subgroups, n_subgroups, batch_tiles)
+    depth, batch = k_tiles(case, intrinsic, seeds.k_bits), batch_tile(case, intrinsic)
+    return Schedule(intrinsic, m_tiles, n_tiles, depth, m_subgroups, n_subgroups, batch)
+
+
+def spread(sizes: Sizes, intrinsic_size: int, subgroups: int, tiles: int) -> tuple[Sizes, Sizes]:
+    """Subgroups and tiles for each loop of one side, as far as its loops can take them."""
+    side = _Side(sizes, intrinsic_size)
+    side.subgroups, side.tiles = subgroups, tiles
+    side.exact = len(sizes) > 1 or side.left < subgroups * tiles * 2
+    return side.spread()
 
 
 def _split_squarely(m: _Side, n: _Side, budget: _Budget) -> None:
@@ -105,10 +113,10 @@ def _split_squarely(m: _Side, n: _Side, budget: _Budget) -> None:
     m.take_divisors(budget)
 
 
-def _k_tiles(case: Case, intrinsic: Intrinsic, seeds: Seeds) -> Sizes:
+def k_tiles(case: Case, intrinsic: Intrinsic, k_bits: int) -> Sizes:
     steps = (intrinsic.k, intrinsic.k_block) if intrinsic.k_block else (intrinsic.k,)
     steps = (1,) * (len(case.k) - len(steps)) + steps
-    wanted = ceil_div(seeds.k_bits // bit_width(case.types.lhs), intrinsic.k_elements)
+    wanted = ceil_div(k_bits // bit_width(case.types.lhs), intrinsic.k_elements)
     tiles: Sizes = ()
     for size, step in zip(reversed(case.k), reversed(steps), strict=True):
         tiles = (gcd(ceil_div(size, step), wanted), *tiles)

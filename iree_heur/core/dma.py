@@ -38,7 +38,7 @@ def dma_for_tile(case: Case, schedule: Schedule, prefetch_stages: int) -> str | 
         if all(scales % (lanes * bits // _SCALE_BITS) for bits in case.target.dma_bits):
             return f"a tile of {scales} scales is no whole number of transfers"
 
-    capacity, chip = case.target.shared_bytes, case.target.chip
+    capacity, chip = case.target.shared_bytes, case.chip
     with_dma = capacity // shared_bytes(case, schedule, buffer_count(True, prefetch_stages))
     without = capacity // shared_bytes(case, schedule)
     if chip:  # occupancy beyond the work at hand is worth nothing

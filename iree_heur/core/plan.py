@@ -40,6 +40,14 @@ def workgroup_tile(case: Case, schedule: Schedule) -> Sizes:
     return tuple(tile)
 
 
+def has_ragged_result(case: Case, plan: Plan) -> bool:
+    """Whether the last tile along M or N is partly padding."""
+    if not plan.padded:
+        return False
+    tile = workgroup_tile(case, plan.schedule)
+    return any(case.bounds[loop] % tile[loop] for loop in case.static.m + case.static.n)
+
+
 def assemble(case: Case, plan: Plan) -> Config:
     schedule, intrinsic = plan.schedule, plan.schedule.intrinsic
     direct = case.lowering == "direct_conv"

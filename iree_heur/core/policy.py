@@ -2,7 +2,7 @@
 
 import tomllib
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -58,16 +58,22 @@ class Policy:
                     return f"{layer.name} [{'.'.join((table, scope, *keys[:-1]))}]"
         return None
 
-    @property
+    @cached_property
     def chips(self) -> dict[str, ChipFigures]:
         merged: Table = {}
         for layer in self.layers:
             _merge(merged, layer.tables.get("chips", {}))
         return {name: schema.build(ChipFigures, figures) for name, figures in merged.items()}
 
+    def knows(self, scope: str) -> bool:
+        return scope in (*ARCHITECTURES, *SKUS, *self.chips)
+
     def compiler_name(self, target_name: str) -> str:
         """The name under which IREE knows a target: the architecture of a chip defined here."""
-        figures = self.chips.get(target_name.lower())
+        name = target_name.lower()
+        figures = self.chips.get(name)
+        if figures is None and name not in ARCHITECTURES + SKUS:  # lets any policy run on an h100
+            figures = _built_in("tuned").chips.get(name)
         return figures.arch if figures and figures.arch else target_name
 
     def refit(self, target: Target) -> Target:

@@ -75,6 +75,7 @@ class Problem(NamedTuple):
     accumulates: bool = False  # adds to its output buffer in place
     splits: int = 1  # trip count of an enclosing split reduction
     conv: Convolution | None = None
+    reads_init: bool = False  # starts from values in memory, in place or not
 
     @property
     def gemm_bounds(self) -> Sizes:

@@ -13,7 +13,7 @@ from iree_heur.core.plan import Plan
 from iree_heur.core.rules import Seeds, SizeClass
 from iree_heur.core.schedule import Schedule
 from iree_heur.core.steps import Steps
-from iree_heur.core.target import Intrinsic
+from iree_heur.core.target import Chip, Intrinsic
 
 _MODULE = "iree_heur_policy"
 
@@ -39,6 +39,7 @@ _OBJECTION = ("a reason or None", lambda value: value is None or isinstance(valu
 _SEEDS = ("Seeds with positive whole counts and k_bits of 64 or more", _is_seeds)
 _RESULTS: dict[str, tuple[str, Callable[[Any], bool]]] = {
     "pad_sizes": ("a tuple of positive sizes", _counts),
+    "choose_chip": ("a Chip or None", lambda value: value is None or isinstance(value, Chip)),
     "size_class": (f"one of {get_args(SizeClass)}", lambda value: value in get_args(SizeClass)),
     "seeds": _SEEDS,
     "dma_for_problem": _OBJECTION,

@@ -87,6 +87,44 @@ class DataTiling(NamedTuple):
     scales_per_load: Count
 
 
+class Mend(NamedTuple):
+    ragged_accumulator: bool
+    padded_conv_init: bool
+    registers: bool
+    idle_share: Fraction
+    architecture_waves: Amount
+
+
+class RegisterFile(NamedTuple):
+    per_thread: Count
+    per_simd: Count
+    granule: Count
+    waves: Count
+    shared_bytes: Annotated[int, Range(0, 2**24)]
+
+
+class Registers(NamedTuple):
+    calibrated: bool
+    fixed: Weight
+    accumulators: Weight
+    fragments: Weight
+    unrolled: Weight
+    gathered: Weight
+    prefetch: Weight
+    padding: Weight
+
+
+class Cost(NamedTuple):
+    choose: bool
+    compute_units: Count
+    waves: Weight
+    padding: Weight
+    memory_traffic: Weight
+    shared_traffic: Weight
+    occupancy: Weight
+    barriers: Weight
+
+
 class ChipFigures(NamedTuple):
     """A `[chips.NAME]` table: a new chip, or other figures for one that IREE knows."""
 
@@ -109,3 +147,7 @@ class Rules(NamedTuple):
     dma: Dma
     swizzles: dict[IntrinsicName, Swizzle]
     data_tiling: DataTiling
+    mend: Mend
+    register_file: RegisterFile
+    registers: Registers
+    cost: Cost

@@ -3,6 +3,7 @@
 import struct
 from functools import cache
 from math import prod
+from typing import NamedTuple
 
 from iree_heur.core.case import Case
 from iree_heur.core.problem import Sizes, bit_width, ceil_div
@@ -60,21 +61,33 @@ def _roofline(chip: Chip, element_type: str, factors: Cutoffs) -> tuple[float, C
     return ridge, Cutoffs(*(_f32(_f32(factor) * ridge) for factor in factors))
 
 
-def size_class(case: Case) -> SizeClass:
-    tables, chip = case.rules.cutoffs, case.target.chip
+class Scale(NamedTuple):
+    cutoffs: Cutoffs
+    table: str
+    ridge: float = 0.0
+
+
+def cutoffs_for(case: Case, chip: Chip | None) -> Scale:
+    tables = case.rules.cutoffs
     if case.is_scaled:
-        table, ridge, cutoffs = "scaled", 0.0, tables["scaled"]
-    elif chip and (found := _roofline(chip, case.types.lhs, tables["roofline"])):
-        table, (ridge, cutoffs) = "roofline", found
-    else:
-        table, ridge, cutoffs = "no_chip", 0.0, tables["no_chip"]
-    value = intensity(case)
-    case.note("cutoffs", intensity=value, cutoffs=cutoffs, table=table, ridge=ridge)
+        return Scale(tables["scaled"], "scaled")
+    if chip and (found := _roofline(chip, case.types.lhs, tables["roofline"])):
+        return Scale(found[1], "roofline", found[0])
+    return Scale(tables["no_chip"], "no_chip")
+
+
+def classify(value: int, cutoffs: Cutoffs) -> SizeClass:
     if value <= cutoffs.small:
         return "small"
     if value >= cutoffs.very_large:
         return "very_large"
     return "large" if value >= cutoffs.large else "medium"
+
+
+def size_class(case: Case) -> SizeClass:
+    value, (cutoffs, table, ridge) = intensity(case), cutoffs_for(case, case.chip)
+    case.note("cutoffs", intensity=value, cutoffs=cutoffs, table=table, ridge=ridge)
+    return classify(value, cutoffs)
 
 
 def seeds(case: Case, size: SizeClass) -> Seeds:
@@ -83,7 +96,7 @@ def seeds(case: Case, size: SizeClass) -> Seeds:
 
 def adjust_seeds(case: Case, size: SizeClass, intrinsic: Intrinsic, start: Seeds) -> Seeds:
     """Trades tile size against the number of workgroups, where the chip is known."""
-    chip, rules = case.target.chip, case.rules.distribution
+    chip, rules = case.chip, case.rules.distribution
     if chip is None or size == "small":
         return start
     units, m, n = chip.compute_units, prod(case.m), prod(case.n)

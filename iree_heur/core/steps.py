@@ -3,20 +3,21 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from iree_heur.core import distribution, dma, intrinsics, plan, schedule, sizing
+from iree_heur.core import chip_choice, distribution, dma, intrinsics, mend, plan, schedule, sizing
 from iree_heur.core.case import Case
 from iree_heur.core.config import Config
 from iree_heur.core.plan import Plan
 from iree_heur.core.problem import Sizes
 from iree_heur.core.rules import Seeds, SizeClass
 from iree_heur.core.schedule import Schedule
-from iree_heur.core.target import Intrinsic
+from iree_heur.core.target import Chip, Intrinsic
 
 
 class Steps(NamedTuple):
     """In the order in which they run."""
 
     pad_sizes: Callable[[Case, Sizes], Sizes] = sizing.pad_sizes
+    choose_chip: Callable[[Case], Chip | None] = chip_choice.choose_chip
     size_class: Callable[[Case], SizeClass] = sizing.size_class
     seeds: Callable[[Case, SizeClass], Seeds] = sizing.seeds
     dma_for_problem: Callable[[Case], str | None] = dma.dma_for_problem
@@ -27,4 +28,5 @@ class Steps(NamedTuple):
     distribute: Callable[[Case, Intrinsic, Seeds], Schedule] = distribution.distribute
     shrink: Callable[[Case, Schedule], Schedule | None] = schedule.shrink
     dma_for_tile: Callable[[Case, Schedule, int], str | None] = dma.dma_for_tile
+    refine: Callable[[Case, Plan], Plan] = mend.refine
     assemble: Callable[[Case, Plan], Config] = plan.assemble

@@ -52,9 +52,10 @@ class Reader:
             bounds = [shapes[spans[0][0]][spans[0][1]] for spans in known.sources]
         types = Types(elements[0], elements[1], elements[-1], *elements[2:-1])
         accumulates = _accumulates_in_place(op, operands[-1])
-        return Problem(
-            operation, tuple(bounds), known.loops, types, accumulates, splits, known.conv
-        )
+        source = walk.producer(operands[-1])
+        reads_init = source is None or source.name not in ("linalg.fill", "tensor.empty")
+        facts = accumulates, splits, known.conv, reads_init
+        return Problem(operation, tuple(bounds), known.loops, types, *facts)
 
     def _shape_from_outside(self, value: ir.Value) -> Sizes:
         shape, op = self.tensor(value)[0], walk.producer(value)

@@ -21,7 +21,7 @@ def named_target(name: str, policy: Policy) -> Target:
     text = targets.describe(policy.compiler_name(bare), tuple(policy.chips))
     # A family such as rdna4 is no architecture to the HIP backend, which leaves `arch` empty.
     text = re.sub(r'arch = "rdna\d"', 'arch = ""', text)
-    return parse_target(text, bare if bare in SKUS or bare in policy.chips else "")
+    return parse_target(text, bare if bare in SKUS or policy.compiler_name(bare) != bare else "")
 
 
 @cache

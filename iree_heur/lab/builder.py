@@ -23,6 +23,7 @@ from iree_heur.toolchain.kernels import Kernel
 T = TypeVar("T")
 Request = tuple[Item, Config | None]  # None leaves the choice to stock
 _FORMING_SECONDS = 600  # a whole model takes longer than any one kernel
+_NO_PROGRAM = "not compiled: a dispatch's function with no executable around it"
 _BATCH = 8  # programs for one worker, whose start costs as much as two of them
 
 
@@ -68,8 +69,12 @@ class Builder:
     def kernels(self, requests: Sequence[Request]) -> list[Kernel]:
         keys = [self._key(*request) for request in requests]
         done = {key: kernel for key in keys if (kernel := self._recall(key))}
+        self.reused += len(done)
+        for key, (item, _) in zip(keys, requests, strict=True):
+            if not (item.shape or item.executable):
+                done[key] = item.failure or Kernel("ok", _NO_PROGRAM)
         missing = {key: each for key, each in zip(keys, requests, strict=True) if key not in done}
-        self.reused, self.compiled = self.reused + len(done), self.compiled + len(missing)
+        self.compiled += len(missing)
         units = {}
         dispatches = self.dispatches([item for item, _ in missing.values()])
         for (key, (item, config)), dispatch in zip(missing.items(), dispatches, strict=True):
@@ -120,7 +125,7 @@ class Builder:
 
     def _key(self, item: Item, config: Config | None) -> str:
         attributes = config and (config.lowering_config(), config.translation_info())
-        name = item.executable and item.name
+        name = "" if item.shape else item.name
         return cache.key("kernel", _program(item), *_how(item.machine), name, attributes)
 
     def _recall(self, key: str) -> Kernel | None:
@@ -139,7 +144,9 @@ class Builder:
 
 
 def _program(item: Item) -> str:
-    return item.executable or (item.shape.nest(item.machine.target).function() if item.shape else "")
+    return item.executable or (
+        item.shape.nest(item.machine.target).function() if item.shape else ""
+    )
 
 
 def _how(on: Machine) -> tuple[list[str], object]:

@@ -31,7 +31,10 @@ def stated_target(sources: Sequence[str]) -> str | None:
 
 
 def load(
-    sources: Sequence[str], dtype: str, machines: Sequence[Machine], builder: "Callable[[], Builder]"
+    sources: Sequence[str],
+    dtype: str,
+    machines: Sequence[Machine],
+    builder: "Callable[[], Builder]",
 ) -> list[Item]:
     """In input order, and by target within one problem. Only MLIR files need the builder."""
     items: list[Item] = []

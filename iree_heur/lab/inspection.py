@@ -12,6 +12,7 @@ from iree_heur.lab import cache, pool
 from iree_heur.lab.builder import Builder
 from iree_heur.lab.items import Item, Machine, of_dispatch
 from iree_heur.lab.repair import repaired
+from iree_heur.toolchain.mailbox import Finished
 
 TIMEOUT = 60.0  # seconds for one kernel; a healthy one takes about one
 
@@ -24,7 +25,7 @@ def _builder() -> Iterator[Builder]:
 
 def _items(job: Job) -> list[tuple[Item, Dispatch]]:
     (found,) = launch.extract(job.line.inputs, job)
-    if isinstance(found, launch.Finished):
+    if isinstance(found, Finished):
         raise HeurError(f"the compiler {found.failure()}\n{found.log}".strip())
     return [
         (of_dispatch(each, Machine(each.target.name, each.target, job.line)), each)
@@ -45,7 +46,9 @@ def verified(job: Job, policy: Policy) -> tuple[Job, tuple[str, ...]]:
         if not repair.first.is_healthy:
             notes.append(f"{item.name} ({item.describe() or 'no matmul'}): {repair.describe()}")
         if repair.replacement and item.problem:
-            forced.append(Forced(item.name, item.problem, item.machine.target.arch, repair.replacement))
+            forced.append(
+                Forced(item.name, item.problem, item.machine.target.arch, repair.replacement)
+            )
     healthy = sum(each.kernel.is_healthy for each in repairs)
     unread = sum(each.kernel.is_healthy and each.kernel.spills is None for each in repairs)
     total = f"verified {len(items)} kernels: {len(forced)} replaced, {len(items) - healthy} still unhealthy"

@@ -49,7 +49,9 @@ class Item(NamedTuple):
 
 
 def of_dispatch(dispatch: Dispatch, on: Machine) -> Item:
-    return Item(dispatch.name, on, dispatch.problem, dispatch.reason, executable=dispatch.executable)
+    return Item(
+        dispatch.name, on, dispatch.problem, dispatch.reason, executable=dispatch.executable
+    )
 
 
 def of_shape(shape: Shape, on: Machine, name: str = "") -> Item:
@@ -57,3 +59,7 @@ def of_shape(shape: Shape, on: Machine, name: str = "") -> Item:
         return Item(name, on, shape.nest(on.target).problem(), shape=shape)
     except Declined as refusal:
         return Item(name, on, None, str(refusal), shape)
+
+
+def heuristics(items: Sequence[Item], policy: Policy) -> dict[Machine, Heuristic]:
+    return {on: on.heuristic(policy) for on in {item.machine for item in items}}

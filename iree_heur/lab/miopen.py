@@ -22,7 +22,11 @@ _OPTIONS = {
         *(("g", "group_count", 1), ("F", "forw", 0), ("_", "spatial_dim", 2)),
     ]
 }
-_DIRECTIONS: dict[int, Literal["forward", "data", "weights"]] = {1: "forward", 2: "data", 4: "weights"}
+_DIRECTIONS: dict[int, Literal["forward", "data", "weights"]] = {
+    1: "forward",
+    2: "data",
+    4: "weights",
+}
 
 
 def parse(command: re.Match[str]) -> list[Conv]:
@@ -58,4 +62,6 @@ def parse(command: re.Match[str]) -> list[Conv]:
         result=dtype if dtype in ("f16", "bf16") else "",
     )  # fmt: skip
     asked = number("forw") or 7
-    return [forward._replace(direction=way).checked() for bit, way in _DIRECTIONS.items() if asked & bit]
+    return [
+        forward._replace(direction=way).checked() for bit, way in _DIRECTIONS.items() if asked & bit
+    ]

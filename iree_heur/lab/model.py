@@ -12,6 +12,7 @@ from iree_heur.compiler.job import Dispatch, Job
 from iree_heur.core import files
 from iree_heur.core.errors import HeurError
 from iree_heur.core.policy import Policy
+from iree_heur.toolchain.mailbox import Finished
 
 
 class Summary(NamedTuple):
@@ -40,7 +41,7 @@ def run(job: Job, policy: Policy, verify: bool = False) -> Summary:
             if finished.status:
                 raise HeurError(_failure(job, policy, finished, dispatches))
             sys.stderr.write(finished.log)
-            _deliver(finished.output, draft, output)
+            _deliver(finished.directory / "output", draft, output)
     taken = sum(each.config is not None for each in dispatches)
     return Summary(taken, sum(each.changed for each in dispatches), len(dispatches) - taken, notes)
 
@@ -56,7 +57,7 @@ def _deliver(result: Path, draft: Path | None, name: str) -> None:
         raise HeurError(f"cannot write {name}: {error.strerror}") from None
 
 
-def _failure(job: Job, policy: Policy, finished: launch.Finished, said: list[Dispatch]) -> str:
+def _failure(job: Job, policy: Policy, finished: Finished, said: list[Dispatch]) -> str:
     lines = [f"the compiler {finished.failure()}"]
     if any(each.config for each in said):
         from iree_heur.lab import inspection

@@ -45,7 +45,9 @@ class Nest(NamedTuple):
         if "f64" in types:  # iree-compile demotes it
             types = Types(*("f32" if each == "f64" else each for each in types))
         in_place = self.accumulates and self.result in ("", self.types.acc)
-        return _read(skeleton)._replace(bounds=bounds, types=types, accumulates=in_place)
+        return _read(skeleton)._replace(
+            bounds=bounds, types=types, accumulates=in_place, reads_init=self.accumulates
+        )
 
     def function(self, name: str = "main", in_place: bool = False) -> str:
         """`in_place`: the caller passes the storage of the result, as a last argument."""

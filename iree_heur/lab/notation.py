@@ -34,7 +34,9 @@ def parse(text: str, dtype: str = "f16") -> Shape:
         raise HeurError(f"'{text.strip()[:80]}' is not a shape such as 4096x1024x512")
     *parts, words = match.groups()
     traits = {"dtype": dtype, **_traits(words)}
-    make, cls = {"matmul": (_matmul, Matmul), "conv": (_conv, Conv), "einsum": (_einsum, Einsum)}[kind]
+    make, cls = {"matmul": (_matmul, Matmul), "conv": (_conv, Conv), "einsum": (_einsum, Einsum)}[
+        kind
+    ]
     if foreign := traits.keys() - set(cls._fields):
         raise HeurError(f"a {kind} has no {min(foreign)}")
     return make(parts, traits).checked()
@@ -82,7 +84,9 @@ def _traits(words: str) -> dict[str, Any]:
         elif word.count("/") == 2:
             traits["layouts"] = tuple(map(layout, word.split("/")))
         else:
-            raise HeurError(f"unknown type or trait '{word}'; {suggestion(word, [*TYPES, *_SWITCHES])}")
+            raise HeurError(
+                f"unknown type or trait '{word}'; {suggestion(word, [*TYPES, *_SWITCHES])}"
+            )
     return traits
 
 
@@ -97,7 +101,9 @@ def _conv(parts: list[str], traits: dict[str, Any]) -> Conv:
     data, (filters, *window) = map(_sizes, parts)
     rank = len(window)
     if not 1 <= rank <= 3 or len(data) != rank + 2:
-        raise HeurError("a convolution is written as conv NxHxWxC by FxYxX, with 1 to 3 spatial sizes")
+        raise HeurError(
+            "a convolution is written as conv NxHxWxC by FxYxX, with 1 to 3 spatial sizes"
+        )
     for field, usual in zip(_SPATIAL.values(), (0, 1, 1), strict=True):
         values = traits.get(field, (usual,))
         if len(values) not in (1, rank):

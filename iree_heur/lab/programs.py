@@ -46,7 +46,9 @@ def _is_program(chunk: bytes) -> bool:
     return chunk.startswith(_BYTECODE) or not re.search(_ALREADY_A_DISPATCH, chunk)
 
 
-def _of_program(path: str, chunk: bytes, on: Machine, formed: list[Dispatch] | Kernel) -> list[Item]:
+def _of_program(
+    path: str, chunk: bytes, on: Machine, formed: list[Dispatch] | Kernel
+) -> list[Item]:
     if isinstance(formed, Kernel):
         standalone.parse(chunk, path)  # broken MLIR is an error, not a row
         reason = f"iree-compile stops before selection: {formed.finding()}"
@@ -60,8 +62,15 @@ def _chunks(path: str) -> list[bytes]:
     if content.startswith(_BYTECODE):
         return [content]
     text = files.read_text(path)
-    cuts = [0, *(match.start() for match in re.finditer(r"^// -----$", text, re.MULTILINE)), len(text)]
-    return [("\n" * text.count("\n", 0, start) + text[start:end]).encode() for start, end in pairwise(cuts)]
+    cuts = [
+        0,
+        *(match.start() for match in re.finditer(r"^// -----$", text, re.MULTILINE)),
+        len(text),
+    ]
+    return [
+        ("\n" * text.count("\n", 0, start) + text[start:end]).encode()
+        for start, end in pairwise(cuts)
+    ]
 
 
 def _as_written(path: str, chunk: bytes, on: Machine) -> list[Item]:
@@ -72,7 +81,11 @@ def _as_written(path: str, chunk: bytes, on: Machine) -> list[Item]:
         dispatch = describe(selector.select(function), selector)
         if dispatch.is_contraction:
             whole = selector.is_for_gpu(function) and dispatch.target.arch == on.target.arch  # type: ignore[union-attr]
-            items.append(of_dispatch(dispatch._replace(executable=standalone.of(function) if whole else ""), on))
+            items.append(
+                of_dispatch(
+                    dispatch._replace(executable=standalone.of(function) if whole else ""), on
+                )
+            )
     return items
 
 
@@ -88,7 +101,7 @@ def as_shape(item: Item) -> Item:
             raise HeurError("it has dynamic sizes")
         shape = einsum_of(standalone.root_indices(item.executable, item.name), problem)
         alone = of_shape(shape, item.machine, item.name)
-        if alone.problem != problem:
+        if alone.problem not in (problem, problem._replace(accumulates=problem.reads_init)):
             raise HeurError("on its own it becomes another problem")
     except HeurError as error:
         return Item(item.name, item.machine, None, f"cannot be timed: {error}")

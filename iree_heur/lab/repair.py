@@ -8,7 +8,7 @@ from iree_heur.core.candidates import fallbacks
 from iree_heur.core.config import Config
 from iree_heur.core.policy import Policy
 from iree_heur.lab.builder import Builder
-from iree_heur.lab.items import Item
+from iree_heur.lab.items import Item, heuristics
 from iree_heur.toolchain.kernels import Kernel
 
 MAX_ATTEMPTS = 24
@@ -31,12 +31,12 @@ class Repair(NamedTuple):
 
 
 def repaired(items: Sequence[Item], policy: Policy, builder: Builder) -> list[Repair]:
-    heuristics = {on: on.heuristic(policy) for on in {item.machine for item in items}}
-    decisions = [item.decide(heuristics[item.machine]) for item in items]
+    bound = heuristics(items, policy)
+    decisions = [item.decide(bound[item.machine]) for item in items]
     kernels = builder.kernels([(i, each.config) for i, each in zip(items, decisions, strict=True)])
     repairs = [Repair(kernel, kernel) for kernel in kernels]
     waiting = {
-        at: islice(fallbacks(heuristics[items[at].machine], decisions[at]), MAX_ATTEMPTS)
+        at: islice(fallbacks(bound[items[at].machine], decisions[at]), MAX_ATTEMPTS)
         for at, kernel in enumerate(kernels)
         if not kernel.is_healthy
     }

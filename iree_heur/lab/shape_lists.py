@@ -17,7 +17,15 @@ _HEADERS = [
     set(_CONVBENCH),
     *({name} for name in _SHAPE_COLUMNS),
 ]
-_TYPE_COLUMNS = ("dtype", "type", "data_type", "datatype", "input_dtype", "element_type", "precision")
+_TYPE_COLUMNS = (
+    "dtype",
+    "type",
+    "data_type",
+    "datatype",
+    "input_dtype",
+    "element_type",
+    "precision",
+)
 _YES, _NO = ("t", "true", "yes", "y", "1", "x"), ("n", "false", "no", "f", "0", "")
 
 
@@ -47,8 +55,14 @@ def _lines(text: str) -> list[tuple[int, str]]:
     """Without comments, list marks, and any title above the first shape."""
     found: list[tuple[int, str]] = []
     for number, raw in enumerate(text.split("\n"), 1):
-        line = re.sub(r"^([-*•]|\d+\.)\s+|(^|\s)#.*", "", raw.strip()).replace("`", "").strip('" ,;\t')
-        if line and (found or re.match(r"(conv\s+)?-?\d+\s*[x×X*]\s*-?\d|einsum ", line) or miopen.COMMAND.search(line)):
+        line = (
+            re.sub(r"^([-*•]|\d+\.)\s+|(^|\s)#.*", "", raw.strip()).replace("`", "").strip('" ,;\t')
+        )
+        if line and (
+            found
+            or re.match(r"(conv\s+)?-?\d+\s*[x×X*]\s*-?\d|einsum ", line)
+            or miopen.COMMAND.search(line)
+        ):
             found.append((number, line))
     return found
 
@@ -91,7 +105,10 @@ def _switch(row: Row, *names: str) -> bool:
 
 def _output_types(row: Row, dtype: str) -> tuple[str, str]:
     """The accumulator's type and the stored one, each empty where it is the usual."""
-    cells = row.text("acc_dtype", "acc_type", "acc"), row.text("output_dtype", "out_dtype", "result_dtype")
+    cells = (
+        row.text("acc_dtype", "acc_type", "acc"),
+        row.text("output_dtype", "out_dtype", "result_dtype"),
+    )
     usual = ("i32" if dtype[0] == "i" else "f32", "f64")
     acc, result = (element_type(cell) if cell else "" for cell in cells)
     return "" if acc in usual else acc, "" if result in (acc, *usual) else result

@@ -137,7 +137,9 @@ class Conv(NamedTuple):
         words = [f"conv {sizes(self.batch, *self.image, self.channels)}"]
         words.append(f"by {sizes(self.filters, *self.window)} {self.dtype}")
         for label, values, usual in zip("psd", self[5:8], (0, 1, 1), strict=True):
-            words += [label + sizes(*(values if len(set(values)) > 1 else values[:1]))] * (set(values) != {usual})
+            words += [label + sizes(*(values if len(set(values)) > 1 else values[:1]))] * (
+                set(values) != {usual}
+            )
         words += [f"g{self.groups}"] * (self.groups > 1)
         words += [f"{self.direction}-gradient"] * (self.direction != "forward")
         space = "DHW"[-len(self.image) :]
@@ -241,7 +243,7 @@ def einsum_of(operands: tuple[Operand, ...], problem: Problem) -> Einsum:
     scaled = {element: name for name, element in _SCALED.items() if types.lhs_scale}
     dtype = element_type(scaled.get(types.lhs, types.lhs))
     acc = "" if types.acc == _types(dtype, "", None).acc else types.acc
-    return Einsum(operands, problem.bounds, dtype, problem.accumulates, acc).checked()
+    return Einsum(operands, problem.bounds, dtype, problem.reads_init, acc).checked()
 
 
 _EMPTY = Nest((), (), Types("", "", ""))

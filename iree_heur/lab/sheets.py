@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from decimal import Decimal
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from iree_heur.core.errors import HeurError
 from iree_heur.lab.notation import whole
@@ -13,7 +13,7 @@ from iree_heur.lab.notation import whole
 T = TypeVar("T")
 U = TypeVar("U")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-_MOST_ERRORS = 10
+_MOST_ERRORS, _MOST_TITLES, _LONGEST_HEADER = 10, 50, 10_000
 
 
 class Row(NamedTuple):
@@ -34,19 +34,27 @@ class Row(NamedTuple):
         # Without a fraction, 4,096 and 4.096 can only be thousands; 4.000 could be either.
         decimal_marks = "." if self.delimiter == "," else ".,"
         if re.fullmatch(rf"[1-9]\d{{0,2}}[{decimal_marks}]000", cell):
-            raise HeurError(f"{names[0].upper()} is '{cell}', which is ambiguous: write plain digits")
-        if grouped := re.fullmatch(r"([1-9]\d{0,2}([,.'\u2019_\s])\d{3}(?:\2\d{3})*)(?:[.,]0{1,2})?", cell):
+            raise HeurError(
+                f"{names[0].upper()} is '{cell}', which is ambiguous: write plain digits"
+            )
+        if grouped := re.fullmatch(
+            r"([1-9]\d{0,2}([,.'\u2019_\s])\d{3}(?:\2\d{3})*)(?:[.,]0{1,2})?", cell
+        ):
             return whole(re.sub(r"\D", "", grouped[1]))
         if re.fullmatch(r"\+?\d+([.,]\d+)?([eE]\+?\d\d?)?", cell):
             value = Decimal(cell.replace(",", "."))
             if value == value.to_integral_value():
                 return whole(f"{value.to_integral_value():f}")
-        raise HeurError(f"{names[0].upper()} is {f'{cell!r}, not a whole number' if cell else 'missing'}")
+        raise HeurError(
+            f"{names[0].upper()} is {f'{cell!r}, not a whole number' if cell else 'missing'}"
+        )
 
     def number(self, name: str) -> float | None:
         cell = self.text(name)
         try:
-            return float(cell if self.delimiter == "," else cell.replace(",", ".")) if cell else None
+            return (
+                float(cell if self.delimiter == "," else cell.replace(",", ".")) if cell else None
+            )
         except ValueError:
             raise HeurError(f"{name} is '{cell}', not a number") from None
 
@@ -55,23 +63,37 @@ def _column(cell: str) -> str:
     return re.sub(r"[\s-]+", "_", cell.strip().lstrip("#").strip().lower())
 
 
-def read(text: str, headers: Sequence[set[str]]) -> Iterator[Row] | None:
-    """The rows under the first line that names all the columns of one of `headers`."""
-    lines = text.split("\n")
-    for start, line in enumerate(lines[:50]):
+class Header(NamedTuple):
+    start: int  # its line, from 0
+    delimiter: str
+    names: list[str]
+
+
+def find_header(text: str, headers: Sequence[set[str]]) -> Header | None:
+    """The first line that names all the columns of one of `headers`."""
+    for start, line in enumerate(text.split("\n", _MOST_TITLES)[:_MOST_TITLES]):
         for delimiter in ",;\t|":
-            names = [_column(cell.strip(' "')) for cell in line.split(delimiter)]
+            names = list(map(_column, next(_reader([line[:_LONGEST_HEADER]], delimiter))))
             if any(header <= set(names) for header in headers):
-                return _rows(lines, start, delimiter)
+                return Header(start, delimiter, names)
     return None
 
 
-def _rows(lines: list[str], start: int, delimiter: str) -> Iterator[Row]:
-    reader = csv.reader((f"{line}\n" for line in lines[start:]), delimiter=delimiter, skipinitialspace=True)
+def read(text: str, headers: Sequence[set[str]]) -> Iterator[Row] | None:
+    header = find_header(text, headers)
+    return _rows(text.split("\n"), *header) if header else None
+
+
+def _reader(lines: list[str], delimiter: str) -> Any:
+    return csv.reader((f"{line}\n" for line in lines), delimiter=delimiter, skipinitialspace=True)
+
+
+def _rows(lines: list[str], start: int, delimiter: str, names: list[str]) -> Iterator[Row]:
+    reader = _reader(lines[start:], delimiter)
+    if twice := [name for name in names if name and names.count(name) > 1]:
+        raise HeurError(f"line {start + 1}: two columns are called '{twice[0]}'")
     try:
-        names = list(map(_column, next(reader)))
-        if twice := [name for name in names if name and names.count(name) > 1]:
-            raise HeurError(f"line {start + 1}: two columns are called '{twice[0]}'")
+        next(reader)
         for record in reader:
             cells = [_unguarded(cell.strip()) for cell in record]
             joined = "".join(cells)
@@ -109,11 +131,14 @@ def _unguarded(cell: str) -> str:
     return cell[1:] if cell[:1] == "'" and cell.startswith(_FORMULA_STARTS, 1) else cell
 
 
-def as_csv(rows: Iterable[Iterable[object]]) -> str:
+def as_csv(rows: Iterable[Iterable[object]], delimiter: str = ",") -> str:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     buffer = io.StringIO()
-    csv.writer(buffer, lineterminator="\n").writerows(
-        [f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell for cell in row]
+    csv.writer(buffer, delimiter=delimiter, lineterminator="\n").writerows(
+        [
+            f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
+            for cell in row
+        ]
         for row in rows
     )
     return buffer.getvalue()

@@ -17,7 +17,16 @@ def _linear(name: str, tokens: int, outputs: int, inputs: int, dtype: str) -> En
     return Entry(name, Matmul(tokens, outputs, inputs, dtype, transpose_b=True))
 
 
-def _conv(name: str, batch: int, side: int, channels: int, filters: int, window: int, dtype: str, stride: int = 1) -> Entry:
+def _conv(
+    name: str,
+    batch: int,
+    side: int,
+    channels: int,
+    filters: int,
+    window: int,
+    dtype: str,
+    stride: int = 1,
+) -> Entry:
     spatial = [(value, value) for value in (window, window // 2, stride, 1)]
     return Entry(name, Conv(batch, channels, (side, side), filters, *spatial, dtype))  # type: ignore[call-arg, arg-type]
 

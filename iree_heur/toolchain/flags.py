@@ -97,7 +97,7 @@ def _takes_next(name: str, words: list[str], inputs: list[str], tool: str) -> bo
     # Asking the tool costs a process, and `--switch input.mlir` is the common case.
     if not inputs and words[0].endswith(".mlir") and all(w.startswith("-") for w in words[1:]):
         return False
-    return name in native.valued_options(tool)
+    return native.options(tool).get(name, False)
 
 
 def _expand_response_files(arguments: Sequence[str]) -> list[str]:

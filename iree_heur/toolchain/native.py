@@ -1,6 +1,7 @@
 """The wheel's own binaries, which start ten times sooner than their console wrappers."""
 
 import os
+import re
 import signal
 import subprocess
 from collections.abc import Iterator, Sequence
@@ -91,12 +92,12 @@ def without_stack_dump(stderr: str) -> str:
 
 
 @cache
-def valued_options(name: str) -> frozenset[str]:
-    """The options of a tool that take the next argument as their value if they have no `=`."""
+def options(name: str) -> dict[str, bool]:
+    """Each option of a tool, and whether it takes the next argument as its value if it has no `=`."""
     lines = run(name, ["--help-hidden"]).stdout.decode().splitlines()
     words = [line.split(" - ")[0].strip() for line in lines if line.lstrip().startswith("-")]
-    return frozenset(
-        word.lstrip("-").replace(" ", "=").partition("=")[0]
-        for word in words
-        if "<" in word and "[=" not in word
-    )
+    found: dict[str, bool] = {}
+    for word in words:
+        option = re.split(r"[ =\[]", word.lstrip("-"))[0]
+        found[option] = found.get(option, False) or ("<" in word and "[=" not in word)
+    return found

@@ -8,9 +8,10 @@ from typing import NamedTuple
 from iree_heur.core.tile_swizzle import TileSwizzle, operand_names
 from iree_heur.core.tiling import Layout
 from iree_heur.lab import templates
-from iree_heur.lab.simulate import holders
+from iree_heur.lab.layouts.simulate import holders
 
 _AXES = {"lhs": ("M", "K"), "rhs": ("N", "K"), "acc": ("M", "N")}
+LEGEND = "t*n: thread t holds n elements in a row. a+b: two lanes hold the same elements."
 _CELL = 16  # pixels
 
 
@@ -62,7 +63,6 @@ def _runs(cells: list[tuple[int, ...]]) -> list[Run]:
 
 
 def as_text(picture: Picture, most_rows: int = 32, most_runs: int = 32) -> str:
-    """A run shows once, as `thread*length`; `a+b` are lanes that hold the same elements."""
     cells = [
         [picture.label(run) + f"*{run.length}" * (run.length > 1) for run in row[:most_runs]]
         for row in picture.rows[:most_rows]

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from iree_heur.core.tile_swizzle import TileSwizzle
 from iree_heur.core.tiling import Layout
-from iree_heur.lab import isa
+from iree_heur.lab.layouts import isa
 
 Array = NDArray[Any]
 TOLERANCE = 1e-9  # of floats, absolute; both sides are computed in double precision

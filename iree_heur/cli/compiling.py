@@ -1,0 +1,57 @@
+"""`compile` and `spec`, which take iree-compile's arguments."""
+
+import argparse
+import sys
+from typing import Any
+
+from iree_heur import api
+from iree_heur.lab.model import Summary
+
+
+def _parse(command: str, summary: str, arguments: list[str]) -> tuple[Any, list[str]]:
+    parser = argparse.ArgumentParser(
+        f"iree-heur {command}",
+        usage="%(prog)s [--policy P] [options] IREE-COMPILE-ARGUMENTS...",
+        description=f"{summary} Every other argument is iree-compile's; see its --help.",
+        allow_abbrev=False,
+    )
+    parser.add_argument(
+        "--policy",
+        "--iree-heur-policy",
+        default="upstream",
+        metavar="P",
+        help="upstream (default), tuned, or a file",
+    )
+    parser.add_argument(
+        "--verify",
+        action="store_true",
+        help="read every kernel, and replace the config of an unhealthy one",
+    )
+    if command == "compile":
+        parser.add_argument("--data-tile", action="store_true", help="data-tile the matmuls first")
+    # With a value, --verify is iree-compile's switch for the IR verifier.
+    theirs = [word for word in arguments if word.startswith("--verify=")]
+    options, rest = parser.parse_known_args([word for word in arguments if word not in theirs])
+    return options, rest + theirs
+
+
+def _report(policy: str, summary: Summary) -> int:
+    counts = (
+        f"took {summary.taken} dispatches, changed {summary.changed}, left {summary.left} to stock"
+    )
+    for line in (*summary.notes, f"policy {policy} {counts}"):
+        print(f"iree-heur: {line}", file=sys.stderr)
+    return 0
+
+
+def compile(arguments: list[str]) -> int:
+    options, rest = _parse("compile", "Compiles with a policy's configs.", arguments)
+    summary = api.compile_model(
+        rest, options.policy, data_tile=options.data_tile, verify=options.verify
+    )
+    return _report(options.policy, summary)
+
+
+def spec(arguments: list[str]) -> int:
+    options, rest = _parse("spec", "Writes a policy's configs as a tuning spec.", arguments)
+    return _report(options.policy, api.write_spec(rest, options.policy, verify=options.verify))

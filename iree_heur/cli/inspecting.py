@@ -1,0 +1,133 @@
+"""The commands that need no GPU and no timing table."""
+
+import re
+
+from iree_heur.cli.options import Command
+from iree_heur.core import files
+from iree_heur.core.errors import HeurError
+from iree_heur.core.policy import load_policy
+
+
+def explain(arguments: list[str]) -> int:
+    from iree_heur.lab import explain
+
+    with Command("explain") as command:
+        command.takes_targets()
+        command.add("--verbose", "-v", action="store_true", help="every step, for a list too")
+        command.add("--data-tile", action="store_true", help="explain the data-tiled layout")
+        options = command.parse(arguments)
+        policy = command.policy()
+        items = command.items(command.machines(policy))
+        if options.data_tile:
+            from iree_heur.lab.layouts import review
+
+            return command.emit(review.report(review.of_items(items, policy), damage=None))
+        return command.emit(explain.report(items, policy, options.verbose))
+
+
+def diff(arguments: list[str]) -> int:
+    from iree_heur.lab.diff import Side, report
+
+    with Command("diff") as command:
+        command.takes_targets()
+        command.add(
+            "--baseline",
+            help="the policy to compare with (upstream). With the same policy on both sides, two targets are compared",
+        )
+        options = command.parse(arguments)
+        names = [*filter(None, [options.baseline]), *options.policy]
+        if len(names) > 2:
+            raise HeurError("diff compares two policies, no more")
+        if len(names) < 2:
+            names = [options.baseline or "upstream", *(options.policy or ["upstream"])]
+        before, after = map(load_policy, names)
+        machines = command.machines(after, before)
+        compares_policies = before.source != after.source
+        if not compares_policies and len(machines) != 2 and not options.policy:
+            raise HeurError("diff needs a --policy to compare with the baseline, or two targets")
+        items = command.items(machines)
+        if compares_policies or len(machines) != 2:
+            return command.emit(
+                report(Side(before.name, items, before), Side(after.name, items, after))
+            )
+        sides = [
+            Side(on.name, [item for item in items if item.machine is on], after) for on in machines
+        ]
+        if len(sides[0].items) != len(sides[1].items):
+            raise HeurError("the two targets form different dispatches; use `explain` on each")
+        return command.emit(report(*sides))
+
+
+def check(arguments: list[str]) -> int:
+    from iree_heur.lab import check
+
+    with Command("check") as command:
+        command.takes_targets()
+        command.compiles()
+        exclusive = command.parser.add_mutually_exclusive_group()
+        exclusive.add_argument(
+            "--baseline", help="compile what moved from this policy; report what got worse"
+        )
+        exclusive.add_argument(
+            "--data-tile", action="store_true", help="data-tile the matmuls first"
+        )
+        options = command.parse(arguments)
+        policy, baseline = command.policy(), options.baseline and load_policy(options.baseline)
+        machines = command.machines(policy, baseline or policy)
+        if options.data_tile:
+            machines = [on._replace(tiling=policy) for on in machines]
+        return command.emit(
+            check.report(command.items(machines), policy, baseline, command.builder)
+        )
+
+
+def layout(arguments: list[str]) -> int:
+    from iree_heur.lab.layouts import review
+
+    sources = (
+        "an intrinsic's name, or matmuls as for `explain`; with none, every intrinsic is checked"
+    )
+    with Command("layout", sources, nargs="*") as command:
+        command.takes_targets()
+        command.add("--svg", metavar="FILE", help="also draw it there")
+        command.add(
+            "--swap", metavar="OPERAND:I,J", help="swap two entries of a permutation, as in lhs:0,1"
+        )
+        command.add(
+            "--ignore-shared-lanes",
+            action="store_true",
+            help="number the lanes as if none shared data",
+        )
+        options = command.parse(arguments)
+        command.guard(options.svg)
+        policy, damage = command.policy(), review.Damage(options.swap, options.ignore_shared_lanes)
+        if all(re.fullmatch(r"(?i)(v?d?mfma|wmma|nv_)\w*", word) for word in options.inputs):
+            subjects = review.of_intrinsics(
+                options.inputs, command.machines(policy, default=review.TARGETS)
+            )
+        else:
+            subjects = review.of_items(command.items(command.machines(policy)), policy)
+        if options.svg:
+            files.write(options.svg, review.svg(subjects, damage))
+        report = review.report(subjects, damage)
+        return report.status if options.svg == "-" else command.emit(report)
+
+
+def lit(arguments: list[str]) -> int:
+    from iree_heur.lab import lit, pool
+
+    with Command("lit", "an IREE checkout, a directory in one, or test files") as command:
+        options = command.parse(arguments)
+        if command.flags:
+            raise HeurError(f"{command.flags[0]}: a test's flags are those of its RUN line")
+        return command.emit(
+            lit.report(options.inputs, command.policy(), command.enter_context(pool.executor()))
+        )
+
+
+def targets(arguments: list[str]) -> int:
+    from iree_heur.lab import catalogue
+
+    with Command("targets", sources=None) as command:
+        command.parse(arguments)
+        return command.emit(catalogue.report(command.policy(default="tuned")))

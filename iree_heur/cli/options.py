@@ -1,0 +1,167 @@
+"""The options that lab commands share, and what they stand for."""
+
+import argparse
+import os
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from iree_heur.cli.main import COMMANDS
+from iree_heur.core import files
+from iree_heur.core.errors import HeurError, suggestion
+from iree_heur.core.policy import Policy, load_policy
+from iree_heur.core.target import ARCHITECTURES, SKUS
+from iree_heur.ir import bindings
+from iree_heur.lab import inputs, items
+from iree_heur.lab.items import Item, Machine
+from iree_heur.lab.report import Report
+from iree_heur.lab.shapes import element_type
+from iree_heur.lab.suites import SUITES
+from iree_heur.toolchain import native
+
+if TYPE_CHECKING:
+    from iree_heur.lab.builder import Builder
+
+_INPUT = (
+    "an .mlir file; a shape such as 4096x4096x4096 bf16; an MIOpen command in quotes; "
+    f"a shape list, or - for one on standard input; or a suite: {', '.join(SUITES)}"
+)
+_FORMS = ("json", "csv", "markdown", "html")
+
+
+def positive(kind: type[int] | type[float]) -> Callable[[str], float]:
+    def number(text: str) -> float:
+        if not 0 < (value := kind(text)) <= 1e6:
+            raise argparse.ArgumentTypeError(f"{text} is not between 0 and 1,000,000")
+        return value
+
+    return number
+
+
+class Command(ExitStack):
+    """One lab command. Use it as a context: it owns the cache and the workers."""
+
+    def __init__(self, name: str, sources: str | None = _INPUT, nargs: str = "+") -> None:
+        super().__init__()
+        self.parser = argparse.ArgumentParser(
+            f"iree-heur {name}",
+            description=f"{COMMANDS[name][1].capitalize()}.",
+            epilog="Flags that start with --iree- go to the compiler; write them as --flag=value.",
+            allow_abbrev=False,
+        )
+        self.add: Callable[..., object] = self.parser.add_argument
+        self.parser.set_defaults(
+            target=[], jobs=None, scheduler=None, cache=None, timeout=60.0
+        )
+        if sources:
+            self.add("inputs", nargs=nargs, metavar="INPUT", help=sources)
+        else:
+            self.parser.set_defaults(inputs=[])
+        self.add("--policy", "-p", action="append", default=[], help="upstream, tuned, or a file")
+        forms = self.parser.add_mutually_exclusive_group()
+        for form in _FORMS[:-1]:
+            forms.add_argument(f"--{form}", action="store_true", help=f"write {form}")
+        forms.add_argument(
+            "--html", nargs="?", const=True, metavar="FILE.html", help="write a page"
+        )
+        self.add("--output", "-o", metavar="FILE", help="in place of standard output")
+
+    def takes_targets(self) -> None:
+        self.add(
+            "--target",
+            "-t",
+            action="append",
+            default=[],
+            help="architectures or SKUs, with commas; see `iree-heur targets`",
+        )
+        self.add("--dtype", "--type", default="f16", help="where an input names none (f16)")
+
+    def compiles(self) -> None:
+        self.add("--jobs", "-j", type=positive(int), help="compiles at once (all cores)")
+        self.add(
+            "--timeout", type=positive(float), default=60.0, help="seconds for one compile (60)"
+        )
+        self.add("--scheduler", metavar="ADDRESS", help="compile on this Dask cluster")
+        self.add("--cache", metavar="DIRECTORY", help="in place of $IREE_HEUR_CACHE or the user's")
+
+    def parse(self, arguments: Sequence[str]) -> Any:
+        self.flags = [word for word in arguments if word.startswith("--iree-")]
+        options = self.options = self.parser.parse_intermixed_args(
+            [w for w in arguments if w not in self.flags]
+        )
+        for flag in self.flags:
+            if (name := flag[2:].partition("=")[0]) not in (
+                known := native.options("iree-compile")
+            ):
+                raise HeurError(f"iree-compile has no flag --{name}; {suggestion(name, known)}")
+        if isinstance(options.html, str):
+            if not options.html.lower().endswith((".html", ".htm")):
+                raise HeurError(
+                    f"--html writes to a file that ends in .html, not to {options.html}"
+                )
+            self.guard(options.html)
+        self.guard(options.output)
+        # As in `--target mi300x mi355x`.
+        stray = [
+            w for w in options.inputs if w.lower() in ARCHITECTURES + SKUS and not os.path.exists(w)
+        ]
+        options.inputs = [word for word in options.inputs if word not in stray]
+        names = (name.strip() for word in options.target + stray for name in word.split(","))
+        options.target = list(dict.fromkeys(filter(None, names)))
+        bindings.skip_op_classes()
+        return options
+
+    def guard(self, output: str | None) -> None:
+        """Refuses, before any work, an output that cannot be written or that is also read."""
+        if output in (None, "-"):
+            return
+        read = [*self.options.inputs, *self.options.policy, getattr(self.options, "table", None)]
+        if os.path.realpath(output) in map(os.path.realpath, filter(None, read)):
+            raise HeurError(f"{output} is also an input: write to another file")
+        if not os.path.isdir(os.path.dirname(os.path.realpath(output))):
+            raise HeurError(f"cannot write {output}: no such directory")
+
+    def policy(self, default: str = "upstream") -> Policy:
+        if len(self.options.policy) > 1:
+            raise HeurError("this command takes one --policy")
+        return load_policy(*self.options.policy or [default])
+
+    def machines(self, *policies: Policy, default: Sequence[str] = ()) -> list[Machine]:
+        names = (
+            self.options.target
+            or [*filter(None, [inputs.stated_target(self.options.inputs)])]
+            or default
+        )
+        if not names:
+            raise HeurError("name a target with --target; `iree-heur targets` lists them")
+        # A chip is looked up in the policy that defines it.
+        homes = (
+            next((each for each in policies if each.knows(name.lower())), policies[0])
+            for name in names
+        )
+        return [
+            items.machine(name, home, self.flags) for name, home in zip(names, homes, strict=True)
+        ]
+
+    def items(self, machines: Sequence[Machine]) -> list[Item]:
+        if not self.options.inputs:
+            raise HeurError(f"name an input: {_INPUT}")
+        dtype = element_type(self.options.dtype)
+        return inputs.load(self.options.inputs, dtype, machines, lambda: self.builder)
+
+    @cached_property
+    def builder(self) -> "Builder":
+        from iree_heur.lab import cache, pool
+        from iree_heur.lab.builder import Builder
+
+        store = self.enter_context(cache.open_cache(self.options.cache))
+        executor = self.enter_context(pool.executor(self.options.jobs, self.options.scheduler))
+        return Builder(store, executor, self.options.timeout, progress=sys.stderr.isatty())
+
+    def emit(self, report: Report) -> int:
+        form = next((form for form in _FORMS if getattr(self.options, form)), "text")
+        page = self.options.html if isinstance(self.options.html, str) else None
+        files.write(page or self.options.output or "-", getattr(report, form)())
+        return report.status

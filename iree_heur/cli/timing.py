@@ -1,0 +1,148 @@
+"""The commands that time configs, or learn from a timing table."""
+
+from collections.abc import Sequence
+from math import inf
+
+from iree_heur.cli.options import Command, positive
+from iree_heur.core.errors import HeurError
+from iree_heur.core.policy import Policy, load_policy
+from iree_heur.lab import programs
+from iree_heur.lab.items import Item, Machine
+from iree_heur.lab.shapes import element_type
+from iree_heur.lab.timing import table
+from iree_heur.lab.timing.stopwatch import Stopwatch
+from iree_heur.toolchain import targets, trials
+
+_TABLES = "timing tables of iree-heur, or amdsharktuner's result files"
+
+
+def _runs_kernels(command: Command) -> None:
+    command.takes_targets()
+    command.compiles()
+    command.add(
+        "--device",
+        metavar="URI",
+        help="cuda or hip, by the target; hip://1; local-task for a CPU stand-in",
+    )
+    command.add("--warm-ups", type=positive(int), default=2, help="calls before the timed ones (2)")
+    command.add("--repeats", type=positive(int), default=9, help="timed calls of each config (9)")
+
+
+def _problems(command: Command, policies: Sequence[Policy]) -> tuple[Machine, list[Item]]:
+    machines = command.machines(*policies)
+    if len(machines) > 1:
+        raise HeurError("one device has one target: name only that")
+    return machines[0], list(map(programs.as_shape, command.items(machines)))
+
+
+def _stopwatch(command: Command, on: Machine) -> Stopwatch:
+    options = command.options
+    device = options.device or ("cuda" if on.target.is_nvidia else "hip")
+    trials.require_device(device)
+    return Stopwatch(command.builder, device, options.warm_ups, options.repeats)
+
+
+def bench(arguments: list[str]) -> int:
+    from iree_heur.lab.timing import bench
+
+    with Command("bench") as command:
+        _runs_kernels(command)
+        command.add("--table", metavar="FILE", help="also add the times to this timing table")
+        options = command.parse(arguments)
+        policies = list(map(load_policy, options.policy or ["upstream"]))
+        on, items = _problems(command, policies)
+        return command.emit(bench.report(items, policies, _stopwatch(command, on), options.table))
+
+
+def tune(arguments: list[str]) -> int:
+    from iree_heur.lab.timing import tune
+
+    with Command("tune") as command:
+        _runs_kernels(command)
+        command.add(
+            "--table",
+            metavar="FILE",
+            default="timings.csv",
+            help="to add to and resume from (timings.csv)",
+        )
+        command.add(
+            "--candidates",
+            type=positive(int),
+            default=48,
+            metavar="N",
+            help="for each problem (48)",
+        )
+        command.add(
+            "--budget",
+            type=positive(float),
+            default=inf,
+            metavar="SECONDS",
+            help="start nothing new after this long",
+        )
+        command.add("--spec", metavar="FILE", help="write the winners as a tuning spec")
+        command.add("--list", action="store_true", help="only list the candidates; needs no GPU")
+        options = command.parse(arguments)
+        command.guard(options.spec)
+        policy = command.policy()
+        on, items = _problems(command, [policy])
+        if options.list:
+            return command.emit(tune.listing(items, policy, options.candidates))
+        searches, notes = tune.run(
+            items,
+            policy,
+            _stopwatch(command, on),
+            options.table,
+            options.candidates,
+            options.budget,
+        )
+        if options.spec:
+            tune.write_spec(searches, policy, options.spec)
+        return command.emit(tune.report(searches, notes))
+
+
+def _records(command: Command) -> list[table.Record]:
+    options = command.options
+    chips, dtype = list(map(targets.bare_name, options.target)), element_type(options.dtype)
+    only = chips[0] if len(chips) == 1 else None
+    records = [record for path in options.inputs for record in table.read(path, only, dtype)]
+    if absent := set(chips) - {record.chip for record in records}:
+        raise HeurError(f"the table has no rows for {min(absent)}")
+    return [record for record in records if not chips or record.chip in chips]
+
+
+def fit(arguments: list[str]) -> int:
+    from iree_heur.lab.timing import fit, score
+
+    with Command("fit", _TABLES) as command:
+        command.takes_targets()
+        command.add(
+            "--model",
+            choices=("seeds", "cost"),
+            default="seeds",
+            help="seeds and cutoffs (default), or the cost model's weights",
+        )
+        command.add("--seed", type=int, default=0, help="chooses the problems that are held out")
+        options = command.parse(arguments)
+        base, records = command.policy(default="tuned"), _records(command)
+        path = None if options.output == "-" else options.output  # -o is the policy's file
+        report = fit.report(
+            score.problems(records, base, command.flags),
+            base,
+            options.model,
+            path,
+            score.caveats(records),
+            options.seed,
+        )
+        options.output = None
+        return command.emit(report)
+
+
+def score(arguments: list[str]) -> int:
+    from iree_heur.lab.timing import score
+
+    with Command("score", _TABLES) as command:
+        command.takes_targets()
+        command.parse(arguments)
+        policy, records = command.policy(), _records(command)
+        timed = score.problems(records, policy, command.flags)
+        return command.emit(score.report(timed, policy, score.caveats(records)))

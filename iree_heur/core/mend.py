@@ -1,0 +1,154 @@
+"""Rules against configs that fail to compile, spill, or idle the chip. `upstream` has them off."""
+
+from collections.abc import Iterator
+from math import prod
+
+from iree_heur.core import cost, plans, registers
+from iree_heur.core.case import Case
+from iree_heur.core.plan import Plan, assemble, has_ragged_result
+from iree_heur.core.problem import Sizes
+from iree_heur.core.schedule import Schedule
+
+_MOST_SUBGROUPS = 8  # more would halve each thread's registers again
+
+
+def refine(case: Case, plan: Plan) -> Plan:
+    rules = case.rules.mend
+    if case.rules.cost.choose:
+        best = min((plan, *safe_alternatives(case, plan)), key=lambda each: plans.rank(case, each))
+        plan = _noted(case, "cost", plan, best, "the cost model ranks it first")
+    if rules.idle_share:
+        plan = _spread_out(case, plan)
+    plan = _without_faults(case, plan, every=False, notes=True)
+    return _within_registers(case, plan) if rules.registers else plan
+
+
+def made_safe(case: Case, plan: Plan) -> Plan:
+    """The plan without the known faults, whatever the policy's switches say."""
+    return _without_faults(case, plan, every=True, notes=False)
+
+
+def safe_alternatives(case: Case, plan: Plan) -> Iterator[Plan]:
+    return (made_safe(case, each) for each in plans.alternatives(case, plan))
+
+
+def _noted(case: Case, rule: str, before: Plan, after: Plan, why: str) -> Plan:
+    if after != before:
+        change = f"{before.schedule.describe()} becomes {after.schedule.describe()}: "
+        case.note("mend", rule=rule, reason=change * (after.schedule != before.schedule) + why)
+    return after
+
+
+def _without_faults(case: Case, plan: Plan, every: bool, notes: bool) -> Plan:
+    for rule, fault in _FAULTS.items():
+        if (every or getattr(case.rules.mend, rule)) and (found := fault(case, plan)):
+            plan = _noted(case, rule, plan, *found) if notes else found[0]
+    return plan
+
+
+def _ragged_accumulator(case: Case, plan: Plan) -> tuple[Plan, str] | None:
+    if not (case.problem.accumulates and has_ragged_result(case, plan)):
+        return None
+    why = "padding the old result takes scratch or fails, so start from zero and add it afterwards"
+    return plan._replace(convert_acc_gemm=True), why
+
+
+def _padded_conv_init(case: Case, plan: Plan) -> tuple[Plan, str] | None:
+    if not (case.problem.conv and case.problem.reads_init and plan.padded):
+        return None
+    if case.lowering != "igemm" or not assemble(case, plan).padding_conv:
+        return None
+    why = "padding_conv would pad the old result too, which does not fuse; pad only the GEMM"
+    return plan._replace(pad_conv=False), why
+
+
+_FAULTS = {"ragged_accumulator": _ragged_accumulator, "padded_conv_init": _padded_conv_init}
+
+
+def _spread_out(case: Case, plan: Plan) -> Plan:
+    units, start = cost.compute_units(case), plan
+    if (
+        not case.is_static
+        or (before := cost.workgroups(case, plan)) >= units * case.rules.mend.idle_share
+    ):
+        return plan
+    while cost.workgroups(case, plan) < units * case.rules.mend.idle_share:
+        smaller = _fitting(case, plan, _smaller_tiles(plan.schedule))
+        if (other := next(smaller, None)) is None:
+            break
+        plan = other
+    return _noted(
+        case,
+        "idle_share",
+        start,
+        plan,
+        f"{before} workgroups leave most of {units} compute units idle",
+    )
+
+
+def _within_registers(case: Case, plan: Plan) -> Plan:
+    first = registers.estimate(case, plan)
+    start, found = plan, first
+    while found.spills and (smaller := lighter(case, plan)):
+        plan = _without_faults(case, smaller, every=False, notes=False)
+        found = registers.estimate(case, plan)
+    why = f"about {first.total} registers would spill past {first.budget}"
+    return _noted(case, "registers", start, plan, why)
+
+
+def lighter(case: Case, plan: Plan) -> Plan | None:
+    """One step down: the mildest that fits the registers, or else the one that saves the most."""
+    schedule = plan.schedule
+    offers = (*_divided(schedule, "k_tiles"), *_more_subgroups(schedule), *_smaller_tiles(schedule))
+    weighed = []
+    for other in _fitting(case, plan, offers):
+        found = registers.estimate(case, made_safe(case, other))
+        if not found.spills:
+            return other
+        weighed.append((found.total / found.budget, other))
+    return min(weighed, key=lambda pair: pair[0])[1] if weighed else None
+
+
+def _fitting(case: Case, plan: Plan, schedules: tuple[Schedule, ...]) -> Iterator[Plan]:
+    return filter(None, (plans.rescheduled(case, plan, each) for each in schedules))
+
+
+def _less(counts: Sizes) -> Iterator[tuple[int, int]]:
+    """Each count above 1, outermost first: its position and its least factor."""
+    for position, count in enumerate(counts):
+        if count > 1:
+            yield position, next(factor for factor in range(2, count + 1) if count % factor == 0)
+
+
+def _scaled(schedule: Schedule, field: str, position: int, times: int, over: int) -> Schedule:
+    counts = list(getattr(schedule, field))
+    counts[position] = counts[position] * times // over
+    return schedule._replace(**{field: tuple(counts)})  # type: ignore[arg-type]
+
+
+def _divided(schedule: Schedule, field: str) -> tuple[Schedule, ...]:
+    return tuple(
+        _scaled(schedule, field, at, 1, factor) for at, factor in _less(getattr(schedule, field))
+    )
+
+
+def _longer_side_first(schedule: Schedule) -> str:
+    return "mn" if prod(schedule.m_tiles) >= prod(schedule.n_tiles) else "nm"
+
+
+def _smaller_tiles(schedule: Schedule) -> tuple[Schedule, ...]:
+    return tuple(
+        each
+        for side in _longer_side_first(schedule)
+        for each in _divided(schedule, f"{side}_tiles")
+    )
+
+
+def _more_subgroups(schedule: Schedule) -> tuple[Schedule, ...]:
+    """The same workgroup tile, shared among twice the subgroups."""
+    return tuple(
+        _scaled(_scaled(schedule, f"{side}_tiles", at, 1, 2), f"{side}_subgroups", at, 2, 1)
+        for side in _longer_side_first(schedule)
+        for at, factor in _less(getattr(schedule, f"{side}_tiles"))
+        if factor == 2 and schedule.subgroups <= _MOST_SUBGROUPS // 2
+    )

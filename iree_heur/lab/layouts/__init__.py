@@ -1,0 +1,1 @@
+"""Data-tiled layouts: drawing them, and proving them with no GPU."""

@@ -1,0 +1,166 @@
+"""`layout`, and `explain --data-tile`: a layout's reasons, its picture and its proof."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from iree_heur.core.case import Step
+from iree_heur.core.errors import Declined, HeurError, suggestion
+from iree_heur.core.policy import Policy
+from iree_heur.core.problem import Problem
+from iree_heur.core.tile_swizzle import TileSwizzle, operand_names, swizzles
+from iree_heur.core.tiling import Layout, choose_layout
+from iree_heur.lab import explain, facts
+from iree_heur.lab.facts import Facts
+from iree_heur.lab.items import Item, Machine, heuristics
+from iree_heur.lab.layouts import drawing, simulate
+from iree_heur.lab.report import Report, Table
+
+TARGETS = ("gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201")  # one of each family
+
+
+class Subject(NamedTuple):
+    identity: Facts
+    title: str
+    layout: Layout | None
+    lines: list[explain.Line]
+
+
+class Damage(NamedTuple):
+    """Mistakes to make on purpose, to see what the check says of them."""
+
+    swap: str | None = None  # OPERAND:I,J
+    ignore_shared_lanes: bool = False
+
+    def done_to(self, layout: Layout) -> list[TileSwizzle]:
+        found = dict(
+            zip(operand_names(layout), (list(each.dims) for each in swizzles(layout)), strict=True)
+        )
+        if self.ignore_shared_lanes:
+            for dims in found.values():  # the lanes are then numbered as if each had its own data
+                dims[:] = [d._replace(copies=1) if d.level == 1 else d for d in dims]
+        if self.swap:
+            match = re.fullmatch(r"(\w+):(\d),(\d)", self.swap)
+            dims = found.get(match[1], []) if match else []
+            if not match or max(int(match[2]), int(match[3])) >= len(dims):
+                ranks = ", ".join(f"{name} has {len(each)}" for name, each in found.items())
+                raise HeurError(
+                    f"--swap takes OPERAND:I,J, two positions of a permutation ({ranks})"
+                )
+            first, second = int(match[2]), int(match[3])
+            dims[first], dims[second] = dims[second], dims[first]
+        return [TileSwizzle(tuple(dims)) for dims in found.values()]
+
+
+def of_intrinsics(names: Sequence[str], machines: Sequence[Machine]) -> list[Subject]:
+    """With no names, every intrinsic that the targets can data-tile."""
+    offered = {
+        each.attribute: (each, on)
+        for on in reversed(machines)
+        for each in (*on.target.intrinsics, *on.target.scaled_intrinsics)
+        if not (each.batch or each.sparse_unroll or on.target.is_nvidia)
+    }
+    by_name = {each.name: (each, on) for each, on in offered.values()}
+    if not offered:
+        raise HeurError(f"IREE does not data-tile for {machines[0].name}")
+    chosen = []
+    for name in names:
+        spelled = {known.lower(): known for known in by_name}
+        if name.lower() not in spelled:
+            raise HeurError(f"no data-tiled intrinsic {name}; {suggestion(name, spelled)}")
+        chosen.append(by_name[spelled[name.lower()]])
+    return [
+        Subject(
+            {"name": each.name, "problem": " ".join(each.types), "target": on.name},
+            f"{each.name} on {on.name}",
+            Layout(each),
+            [],
+        )
+        for each, on in chosen
+        or sorted(offered.values(), key=lambda pair: (pair[1].name, pair[0].name))
+    ]
+
+
+def of_items(items: Sequence[Item], policy: Policy) -> list[Subject]:
+    bound, subjects = heuristics(items, policy), []
+    for item in items:
+        trace: list[Step] = []
+        layout: Layout | None
+        try:
+            if not isinstance(item.problem, Problem):
+                raise Declined(item.reason or "it is data-tiled already")
+            layout = choose_layout(item.problem, bound[item.machine].setting, trace)
+            lines = _reasons(layout, dict(trace))
+        except Declined as refusal:
+            layout, lines = None, [("declined", str(refusal))]
+        subjects.append(Subject(facts.identity(item), explain.heading(item, policy), layout, lines))
+    return subjects
+
+
+def _reasons(layout: Layout, trace: dict[str, Facts]) -> list[explain.Line]:
+    depth, registers = trace["depth"], trace["registers"]
+    limits = {"m": "along M", "n": "along N", "fill_chip": "in all, to fill the chip"}
+    caps = [f"{count} {limits[key]}" for key, count in trace["limits"].items() if count]
+    return [
+        ("intrinsic", f"{layout.intrinsic.name}, the deepest for these types"),
+        (
+            "K",
+            f"unrolled {depth['depth']}x: a lane holds {depth['lane_bits']} bits, a load takes {depth['load_bits']}",
+        ),
+        (
+            "limits",
+            f"intrinsics in a tile: at most {'; '.join(caps)}"
+            if caps
+            else "none: the sizes are dynamic",
+        ),
+        ("registers", f"{registers['used']:,} of {registers['of']:,} bits a lane"),
+        (
+            "tile",
+            f"{'x'.join(map(str, layout.tile))} on {layout.subgroups_m}x{layout.subgroups_n} subgroups",
+        ),
+        ("layout", layout.attribute()),
+    ]
+
+
+def report(subjects: Sequence[Subject], damage: Damage | None) -> Report:
+    """With `damage`, each layout is also run, and a single one is drawn."""
+    rows: list[Facts] = []
+    parts: list[Table | str] = []
+    for identity, title, layout, lines in subjects:
+        row = identity | {
+            "layout": layout and layout.attribute(),
+            "reason": None if layout else lines[0][1],
+        }
+        row["tile"] = layout and "x".join(map(str, layout.tile))
+        parts.append(explain.paragraphs(title, lines))
+        if layout and damage:
+            found = damage.done_to(layout)
+            passed, message = simulate.check(layout, found)
+            row |= {"passed": passed, "check": f"{'passed' if passed else 'FAILED'}: {message}"}
+            for name, swizzle in zip(operand_names(layout), found, strict=True):
+                row |= {
+                    f"{name}_expand_shape": swizzle.expand_shape,
+                    f"{name}_permutation": swizzle.permutation,
+                }
+            if len(subjects) == 1:
+                parts += [
+                    *map(drawing.as_text, drawing.pictures(layout, found)),
+                    drawing.LEGEND,
+                    row["check"],
+                ]
+        rows.append(row)
+    if len(subjects) > 1:
+        headers = ["name", "problem", "target", "tile", "check" if damage else "layout", "reason"]
+        parts = [Table(headers, [[row.get(key) for key in headers] for row in rows])]
+    return Report(
+        "layouts", rows, parts, status=int(any(row.get("passed") is False for row in rows))
+    )
+
+
+def svg(subjects: Sequence[Subject], damage: Damage) -> str:
+    if len(subjects) != 1 or subjects[0].layout is None:
+        raise HeurError(
+            "--svg draws one layout: name one intrinsic, or one matmul that can be data-tiled"
+        )
+    layout = subjects[0].layout
+    return drawing.as_svg(subjects[0].title, drawing.pictures(layout, damage.done_to(layout)))

@@ -1,0 +1,1 @@
+"""Timing on a device, and learning from the times."""

@@ -1,0 +1,90 @@
+"""`bench`: times each problem under each policy."""
+
+from collections.abc import Sequence
+from statistics import geometric_mean
+
+from iree_heur.core.policy import Policy
+from iree_heur.lab import facts
+from iree_heur.lab.facts import Facts
+from iree_heur.lab.items import Item, heuristics
+from iree_heur.lab.report import Report, Table
+from iree_heur.lab.timing import table
+from iree_heur.lab.timing.score import CPU_WARNING
+from iree_heur.lab.timing.stopwatch import Stopwatch, is_cpu, operations
+
+
+def report(
+    items: Sequence[Item], policies: Sequence[Policy], stopwatch: Stopwatch, path: str | None
+) -> Report:
+    bound = [heuristics(items, policy) for policy in policies]
+    rows: list[Facts] = []
+    for item in items:
+        decisions = [item.decide(each[item.machine]) for each in bound]
+        configs = list(dict.fromkeys(decision.config for decision in decisions))
+        timings = dict(zip(configs, stopwatch.time(item, configs), strict=True))
+        if path:
+            kept = [
+                (c, timing) for c, timing in timings.items() if c and timing.status != "skipped"
+            ]
+            table.append(path, item, stopwatch.device, kept)
+        first = timings[decisions[0].config].time_us
+        work = operations(item.shape.nest(None)) if item.shape else 0
+        for policy, decision in zip(policies, decisions, strict=True):
+            timing = timings[decision.config]
+            time = timing.time_us
+            rows.append(
+                facts.identity(item)
+                | {"policy": policy.name, "device": stopwatch.device}
+                | facts.outcome(decision)
+                | timing._asdict()
+                | {"tflops": time and round(work / time / 1e6, 3)}
+                | {"speedup": time and first and round(first / time, 3)}
+            )
+    failed = sum(row["status"] not in ("ok", "skipped") for row in rows)
+    parts = [
+        _table(rows, len(policies) > 1),
+        *_summaries(rows, policies),
+        CPU_WARNING * is_cpu(stopwatch.device),
+    ]
+    return Report(f"bench on {stopwatch.device}", rows, parts, status=int(failed > 0))
+
+
+def _table(rows: list[Facts], compares: bool) -> Table:
+    cells = [
+        [
+            *(row[key] for key in ("name", "problem", "policy")),
+            row["config"] or "left to stock",
+            row["time_us"],
+            row["time_us"] and f"{row['spread']:.1%}",
+            row["tflops"],
+            row["speedup"] if compares else None,
+            None if row["status"] == "ok" else f"{row['status']}: {row['detail']}",
+        ]
+        for row in rows
+    ]
+    return Table(
+        [
+            "name",
+            "problem",
+            "policy",
+            "config",
+            "median us",
+            "spread",
+            "TFLOP/s",
+            "speedup",
+            "failure",
+        ],
+        cells,
+    )
+
+
+def _summaries(rows: list[Facts], policies: Sequence[Policy]) -> list[str]:
+    lines = []
+    for at, policy in enumerate(policies[1:], 1):
+        own = rows[at :: len(policies)]
+        if speedups := [row["speedup"] for row in own if row["speedup"]]:
+            lines.append(
+                f"{policy.name}: {geometric_mean(speedups):.3f}x {policies[0].name} in geomean, at worst "
+                f"{min(speedups):.3f}x, on {len(speedups)} of {len(own)} problems."
+            )
+    return lines

@@ -1,0 +1,87 @@
+"""Inputs for a shape, and the result that NumPy gives for them.
+
+The inputs are small whole numbers, which every type holds and a wide accumulator sums exactly in
+any order. So the comparison needs no tolerance, and one wrong element shows.
+"""
+
+from math import prod, sqrt
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from iree_heur.core.errors import HeurError
+from iree_heur.core.problem import bit_width
+from iree_heur.lab.nest import SCALE, Nest
+from iree_heur.toolchain.trials import Trial
+
+MAX_ELEMENTS = 2**30  # of one operand, once a convolution's windows are spread out
+_TYPES: dict[str, tuple[Any, str]] = {
+    "f16": (np.float16, "FLOAT_16"),
+    "bf16": (ml_dtypes.bfloat16, "BFLOAT_16"),
+    "f32": (np.float32, "FLOAT_32"),
+    "i8": (np.int8, "INT_8"),
+    "i32": (np.int32, "INT_32"),
+    "f8E4M3FN": (ml_dtypes.float8_e4m3fn, "FLOAT_8_E4M3_FN"),
+    "f8E4M3FNUZ": (ml_dtypes.float8_e4m3fnuz, "FLOAT_8_E4M3_FNUZ"),
+    "f8E5M2": (ml_dtypes.float8_e5m2, "FLOAT_8_E5M2"),
+    "f8E5M2FNUZ": (ml_dtypes.float8_e5m2fnuz, "FLOAT_8_E5M2_FNUZ"),
+    "f4E2M1FN": (ml_dtypes.float4_e2m1fn, "INT_8"),
+    SCALE: (ml_dtypes.float8_e8m0fnu, "INT_8"),
+}
+
+
+def trial(nest: Nest) -> Trial:
+    if unknown := set(nest.elements) - _TYPES.keys():
+        raise HeurError(f"{min(unknown)} cannot be timed: iree-compile demotes it")
+    spread = (
+        prod(nest.bounds[loop] for axis in each for loop, _ in axis) for each in nest.operands
+    )
+    if max(spread) > MAX_ELEMENTS:
+        raise HeurError(f"an operand of over {MAX_ELEMENTS:,} elements is too large to check")
+    rng, count = np.random.default_rng(0), len(nest.operands) - 1 + nest.accumulates
+    values = [
+        rng.integers(*((1, 3) if element == SCALE else (-2, 3)), nest.shape(at), np.int8).astype(
+            np.float32
+        )
+        for at, element in enumerate(nest.elements[:count])
+    ]
+    total = _contract(nest, values) + (values[-1] if nest.accumulates else 0)
+    depth, acc = prod(nest.bounds[len(nest.operands[-1]) :]), nest.types.acc
+    # A 16-bit accumulator rounds at each step.
+    rounding = float(ml_dtypes.finfo(_TYPES[acc][0]).eps) if acc in ("f16", "bf16") else 0.0
+    return Trial(
+        inputs=[
+            (_bits(each, element), _TYPES[element][1])
+            for each, element in zip(values, nest.elements, strict=False)
+        ],
+        expected=np.ascontiguousarray(total).astype(_TYPES[nest.result or acc][0]),
+        tolerance=rounding * sqrt(depth) * float(np.abs(total).max()),
+        takes_storage=not nest.accumulates,
+    )
+
+
+def _contract(nest: Nest, values: list[Any]) -> Any:
+    arguments = []
+    for operand, array in zip(nest.operands[:-1], values, strict=False):
+        steps = {
+            loop: step * stride
+            for axis, stride in zip(operand, array.strides, strict=True)
+            for loop, step in axis
+        }
+        arguments += [
+            as_strided(array, [nest.bounds[loop] for loop in steps], list(steps.values())),
+            list(steps),
+        ]
+    if len(arguments) == 8:  # scale each operand first, so that the rest is one matrix product
+        for at in (0, 2):
+            arguments[at] = np.einsum(
+                *arguments[at : at + 2], *arguments[at + 4 : at + 6], arguments[at + 1]
+            )
+    return np.einsum(*arguments[:4], [axis[0][0] for axis in nest.operands[-1]], optimize=True)
+
+
+def _bits(values: Any, element: str) -> Any:
+    bits = values.astype(_TYPES[element][0]).view(f"u{max(bit_width(element) // 8, 1)}")
+    return bits[..., ::2] | bits[..., 1::2] << 4 if bit_width(element) == 4 else bits

@@ -1,0 +1,120 @@
+"""The searches behind `fit`. Each returns the tables of a policy."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+from itertools import product
+from math import isfinite, log
+from typing import Any
+
+import numpy as np
+
+from iree_heur.core import cost
+from iree_heur.core.candidates import ranked
+from iree_heur.core.decide import Heuristic
+from iree_heur.core.errors import HeurError, PolicyError
+from iree_heur.core.policy import Policy, Table
+from iree_heur.core.problem import Operation
+from iree_heur.core.rules import Seeds, SizeClass
+from iree_heur.lab.timing.score import Timed
+
+_GRID = list(product((1, 2, 4, 8, 16), (1, 2, 4, 8, 16, 32, 64), (256, 512, 1024, 2048, 4096)))
+_CUTOFF_FACTORS = list(product((1, 4, 16), (1, 0.5, 2, 0.25, 4)))  # on `small` and on `large`
+_LEAST_GAIN = log(1.01)  # in geomean; less is noise
+_CUTOFF_GAIN = log(1.02)
+_PRIOR = 1.0  # pulls a weight that the table does not settle towards the base's
+
+
+class _Losses:
+    """Log times over the best known, when a problem is given a class and seeds."""
+
+    def __init__(self, problems: Sequence[Timed], base: Policy) -> None:
+        self.problems, self.base = problems, base
+        self.of = cache(self._of)
+        self._heuristic = cache(self._bind)
+
+    def _bind(self, size: SizeClass, seeds: Seeds) -> Heuristic:
+        steps = self.base.steps._replace(size_class=lambda _: size, seeds=lambda *_: seeds)
+        return self.problems[0].item.machine.heuristic(replace(self.base, source="", steps=steps))
+
+    def _of(self, at: int, size: SizeClass, seeds: Seeds) -> float:
+        timed = self.problems[at]
+        try:
+            time = timed.time(timed.item.decide(self._heuristic(size, seeds)))
+        except PolicyError:
+            time = None
+        known = timed.times.known
+        # A config with no time counts as worse than any that has one.
+        return log((time if time and isfinite(time) else 2 * max(known)) / min(known))
+
+
+def seeds(training: Sequence[Timed], base: Policy, scope: str) -> Table:
+    on = training[0].item.machine
+    losses, rules = _Losses(training, base), base.rules(on.target)
+    decided = (
+        each.item.decide(on.heuristic(base)).facts("cutoffs").get("table") for each in training
+    )
+    kinds = [kind for kind in decided if kind]
+    if not kinds:
+        raise HeurError(f"{base.name} declines every problem in the table")
+    kind: Any = max(kinds, key=kinds.count)
+    results = []
+    for on_small, on_large in _CUTOFF_FACTORS:
+        small, large, very_large = rules.cutoffs[kind]
+        moved = {"small": small * on_small, "large": large * on_large}
+        if not results or moved["small"] < moved["large"] <= very_large:
+            cutoffs = {"cutoffs": {scope: {kind: moved}}} if results else {}
+            loss, found = _best_seeds(losses, on.heuristic(base.extended("fit", cutoffs)))
+            tables = cutoffs | ({"seeds": {scope: found}} if found else {})
+            results.append((loss + _CUTOFF_GAIN * len(training) * bool(cutoffs), tables))
+    return min(results, key=lambda result: result[0])[1]
+
+
+def _best_seeds(losses: _Losses, classifier: Heuristic) -> tuple[float, Table]:
+    groups: dict[tuple[Operation, Any], list[int]] = defaultdict(list)
+    for at, timed in enumerate(losses.problems):
+        if (case := (decision := timed.item.decide(classifier)).case) is not None:
+            groups[case.problem.operation, decision.facts("size_class")["size_class"]].append(at)
+    total, found = 0.0, Table()
+    for (operation, size), members in sorted(groups.items()):
+        old = classifier.setting.rules.seeds[operation][size]
+        options = sorted(
+            (Seeds(*each, *old[3:]) for each in _GRID), key=lambda new: _distance(old, new)
+        )
+        loss = {each: sum(losses.of(at, size, each) for at in members) for each in (old, *options)}
+        best = min(loss, key=loss.__getitem__)
+        if loss[best] > loss[old] - _LEAST_GAIN * len(members):
+            best = old
+        else:
+            found.setdefault(operation, {})[size] = dict(zip(Seeds._fields[:3], best, strict=False))
+        total += loss[best]
+    return total, found
+
+
+def _distance(old: Seeds, new: Seeds) -> float:
+    return sum(abs(log(a / b)) for a, b in zip(old[:3], new[:3], strict=True))
+
+
+def weights(training: Sequence[Timed], base: Policy, scope: str) -> Table:
+    """Least squares of log time on the cost terms, among the configs of each problem."""
+    heuristic = training[0].item.machine.heuristic(base)
+    blocks, names = [], []
+    for timed in training:
+        decision, rows = timed.item.decide(heuristic), []
+        for config, plan in ranked(heuristic, decision):
+            if decision.case and (time := timed.times.of(config, plan)) and isfinite(time):
+                terms = cost.terms(decision.case, plan)
+                names = list(terms)
+                rows.append([*terms.values(), log(time)])
+        blocks += [np.array(rows) - np.mean(rows, axis=0)] if len(rows) > 1 else []
+    if not blocks:
+        raise HeurError("no problem has times for two of its candidates: run `tune` first")
+    samples, prior = (
+        np.vstack(blocks),
+        [getattr(heuristic.setting.rules.cost, name) for name in names],
+    )
+    system = np.vstack([samples, _PRIOR * np.column_stack([np.eye(len(names)), prior])])
+    solution = np.linalg.lstsq(system[:, :-1], system[:, -1], rcond=None)[0]
+    fitted = {name: round(float(value), 3) for name, value in zip(names, solution, strict=True)}
+    return {"cost": {scope: {"choose": True, **fitted}}}

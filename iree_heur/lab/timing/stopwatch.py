@@ -1,0 +1,103 @@
+"""Compiles configs of one problem in parallel, then checks and times them one at a time."""
+
+from collections.abc import Sequence
+from math import prod
+from typing import NamedTuple
+
+from iree_heur.compiler import launch
+from iree_heur.compiler.job import Forced, Job
+from iree_heur.core.config import Config
+from iree_heur.core.errors import HeurError
+from iree_heur.core.problem import bit_width
+from iree_heur.lab.builder import Builder
+from iree_heur.lab.items import Item
+from iree_heur.lab.nest import Nest
+from iree_heur.toolchain import flags, kernels, trials
+from iree_heur.toolchain.trials import Module, Timing
+
+_REPEAT = "iree-hal-benchmark-dispatch-repeat-count"
+_FOR_CPU = [
+    "--iree-hal-target-device=local",
+    "--iree-hal-local-target-device-backends=llvm-cpu",
+    "--iree-llvmcpu-target-cpu=host",
+]
+# A call should take about 4 ms, to dwarf its launch. These rough rates only set its length.
+_CALL_SECONDS, _OPERATIONS_A_SECOND, _BYTES_A_SECOND, _LEAST_SECONDS = 4e-3, 1e14, 1e12, 8e-6
+
+
+def is_cpu(device: str) -> bool:
+    return device.startswith("local")
+
+
+class Stopwatch(NamedTuple):
+    builder: Builder
+    device: str
+    warm_ups: int
+    repeats: int
+
+    def time(self, item: Item, configs: Sequence[Config | None]) -> list[Timing]:
+        """None leaves the choice to stock."""
+        from iree_heur.lab.timing import reference
+
+        try:
+            if item.shape is None:
+                raise HeurError(item.reason)
+            nest = item.shape.nest(item.machine.target)
+            trial = reference.trial(nest)._replace(warm_ups=self.warm_ups, repeats=self.repeats)
+        except HeurError as error:
+            return [Timing("skipped", detail=str(error))] * len(configs)
+        timeout, line = self.builder.timeout, item.machine.line._replace(inputs=("-",))
+        job = Job(
+            "compile",
+            line,
+            "upstream",
+            (),
+            stdin=nest.function(in_place=trial.takes_storage).encode(),
+        )
+        runs = 2 if is_cpu(self.device) else _runs(nest)
+        tasks = {
+            number: (_module, _forcing(job, item, config), runs, nest.accumulates, timeout)
+            for number, config in enumerate(configs)
+        }
+        built = dict(self.builder.run("compiling", tasks))
+        modules = {number: each for number, each in built.items() if isinstance(each, Module)}
+        if is_cpu(self.device) and modules:  # a stand-in: the CPU cannot run a GPU's config
+            on_cpu = job._replace(line=flags.parse([*_FOR_CPU, "-"], "iree-compile"))
+            twin = _module(on_cpu, runs, nest.accumulates, timeout)
+            built |= dict.fromkeys(modules, twin)
+            modules = dict.fromkeys(modules, twin) if isinstance(twin, Module) else {}
+        results = built | trials.measure(self.device, trial, modules, timeout)
+        return [results[number] for number in range(len(configs))]
+
+
+def operations(nest: Nest) -> int:
+    return 2 * prod(nest.bounds)
+
+
+def _runs(nest: Nest) -> int:
+    moved = sum(
+        prod(nest.shape(at)) * bit_width(each) // 8 for at, each in enumerate(nest.elements)
+    )
+    seconds = max(operations(nest) / _OPERATIONS_A_SECOND, moved / _BYTES_A_SECOND, _LEAST_SECONDS)
+    return max(round(_CALL_SECONDS / seconds), 1)
+
+
+def _forcing(job: Job, item: Item, config: Config | None) -> Job:
+    if config is None or item.problem is None:
+        return job
+    return job._replace(forced=(Forced("", item.problem, item.machine.target.arch, config),))
+
+
+def _module(job: Job, runs: int, accumulates: bool, timeout: float) -> Module | Timing:
+    binaries = []
+    for count in dict.fromkeys((runs, 1) if accumulates else (runs,)):
+        with launch.worker(
+            job._replace(line=job.line.with_flag(_REPEAT, str(count))), timeout
+        ) as done:
+            if done.status != 0:
+                failure = kernels.failure(done.status, done.log, timeout)
+                return Timing(failure.status, detail=failure.detail)
+            if any(each.config not in [d.config for d in done.said[0]] for each in job.forced):
+                return Timing("failed", detail="the compiler formed another dispatch than expected")
+            binaries.append((done.directory / "output").read_bytes())
+    return Module(binaries[0], runs, *binaries[1:])
