@@ -52,9 +52,7 @@ class Command(ExitStack):
             allow_abbrev=False,
         )
         self.add: Callable[..., object] = self.parser.add_argument
-        self.parser.set_defaults(
-            target=[], jobs=None, scheduler=None, cache=None, timeout=60.0
-        )
+        self.parser.set_defaults(target=[], jobs=None, scheduler=None, cache=None, timeout=60.0)
         if sources:
             self.add("inputs", nargs=nargs, metavar="INPUT", help=sources)
         else:

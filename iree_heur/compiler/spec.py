@@ -61,14 +61,19 @@ def _target(function: ir.Operation) -> str:
     return str(function.parent.parent.attributes["target"])
 
 
-def _only(name: str, match: str, count: int = 1) -> list[str]:
-    """Binds the last of exactly `count` matches; any other count ends the entry."""
+def _exactly(count: int, name: str, finder: str) -> list[str]:
+    """Binds the last of the ops that `finder` gives; any other count of them ends the entry."""
     results = ", ".join([f"%{name}_twin{i}" for i in range(count - 1)] + [f"%{name}"])
     return [
-        f"%{name}s = transform.structured.match {match} {_SAME}",
-        f"{results} = transform.split_handle %{name}s {{pass_through_empty_handle = false}} "
+        f"%{name}_matches = transform.{finder} {_SAME}",
+        # The generic form reads the same in every supported IREE.
+        f'{results} = "transform.split_handle"(%{name}_matches) <{{pass_through_empty_handle = false}}> '
         f": ({_OP}) -> ({', '.join([_OP] * count)})",
     ]
+
+
+def _only(name: str, match: str, count: int = 1) -> list[str]:
+    return _exactly(count, name, f"structured.match {match}")
 
 
 def _sequence(comment: str, name: str, body: list[str]) -> str:
@@ -78,7 +83,7 @@ def _sequence(comment: str, name: str, body: list[str]) -> str:
 
 
 def _target_check(number: int, target: str) -> str:
-    parent = 'transform.get_parent_op %function {op_name = "hal.executable.variant"}'
+    parent = '"transform.get_parent_op"(%function) <{op_name = "hal.executable.variant"}>'
     body = [f"%around = {parent} {_SAME}"]
     body += _only("variant", f"attributes {{target = {target}}} in %around")
     return _sequence("Fails for any other target.", f"is_target_{number}", body)
@@ -108,10 +113,7 @@ def _neighbours(root: ir.Operation, with_user: bool) -> list[str]:
         ),
     ):
         if op is not None:
-            lines.append(f"%{name}s = transform.{getter} {_SAME}")
-            lines.append(
-                f"%{name} = transform.split_handle %{name}s {{pass_through_empty_handle = false}} {_SAME}"
-            )
+            lines += _exactly(1, name, getter)
             lines.append(f'transform.match.operation_name %{name} ["{op.name}"] : {_OP}')
     return lines
 

@@ -62,7 +62,7 @@ class Worker:
         selections = list(map(self._select, self._up_to_selection(invocation)))
         self.say(list(map(self._describe, selections)))
         anywhere = {each.problem for each in self.job.forced if not each.dispatch}
-        source = "tuning" if self.job.forced else f"policy {self.selector.policy.name!a}"
+        source = "tuning" if self.job.forced else f"policy {Path(self.job.policy).name!a}"
         text = spec.write(selections, source, anywhere)
         (self.directory / "output").write_text(text, encoding="utf-8")
 

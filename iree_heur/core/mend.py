@@ -5,22 +5,25 @@ from math import prod
 
 from iree_heur.core import cost, plans, registers
 from iree_heur.core.case import Case
-from iree_heur.core.plan import Plan, assemble, has_ragged_result
-from iree_heur.core.problem import Sizes
+from iree_heur.core.plan import Plan, has_ragged_result, pads_conv
+from iree_heur.core.problem import DYNAMIC, Sizes, bit_width, extent
 from iree_heur.core.schedule import Schedule
 
+_BUFFER_BYTES = 2**31  # from here on, IREE addresses a buffer with plain pointers
 _MOST_SUBGROUPS = 8  # more would halve each thread's registers again
 
 
 def refine(case: Case, plan: Plan) -> Plan:
     rules = case.rules.mend
+    if not (any(rules) or case.rules.cost.choose):
+        return plan
     if case.rules.cost.choose:
         best = min((plan, *safe_alternatives(case, plan)), key=lambda each: plans.rank(case, each))
         plan = _noted(case, "cost", plan, best, "the cost model ranks it first")
     if rules.idle_share:
         plan = _spread_out(case, plan)
     plan = _without_faults(case, plan, every=False, notes=True)
-    return _within_registers(case, plan) if rules.registers else plan
+    return _within_registers(case, plan)
 
 
 def made_safe(case: Case, plan: Plan) -> Plan:
@@ -53,16 +56,28 @@ def _ragged_accumulator(case: Case, plan: Plan) -> tuple[Plan, str] | None:
     return plan._replace(convert_acc_gemm=True), why
 
 
-def _padded_conv_init(case: Case, plan: Plan) -> tuple[Plan, str] | None:
-    if not (case.problem.conv and case.problem.reads_init and plan.padded):
+def _huge_accumulator(case: Case, plan: Plan) -> tuple[Plan, str] | None:
+    if not case.problem.accumulates or case.target.is_nvidia:
         return None
-    if case.lowering != "igemm" or not assemble(case, plan).padding_conv:
+    outputs = extent(case.bounds, case.loops.batch + case.loops.m + case.loops.n)
+    if outputs == DYNAMIC or outputs * bit_width(case.types.acc) // 8 < _BUFFER_BYTES:
+        return None
+    why = "a result of 2 GiB or more cannot be updated in place, so start from zero and add it afterwards"
+    return plan._replace(convert_acc_gemm=True), why
+
+
+def _padded_conv_init(case: Case, plan: Plan) -> tuple[Plan, str] | None:
+    if not (case.problem.reads_init and pads_conv(case, plan)):
         return None
     why = "padding_conv would pad the old result too, which does not fuse; pad only the GEMM"
     return plan._replace(pad_conv=False), why
 
 
-_FAULTS = {"ragged_accumulator": _ragged_accumulator, "padded_conv_init": _padded_conv_init}
+_FAULTS = {
+    "ragged_accumulator": _ragged_accumulator,
+    "huge_accumulator": _huge_accumulator,
+    "padded_conv_init": _padded_conv_init,
+}
 
 
 def _spread_out(case: Case, plan: Plan) -> Plan:
@@ -87,25 +102,39 @@ def _spread_out(case: Case, plan: Plan) -> Plan:
 
 
 def _within_registers(case: Case, plan: Plan) -> Plan:
-    first = registers.estimate(case, plan)
-    start, found = plan, first
-    while found.spills and (smaller := lighter(case, plan)):
+    start, first = plan, _excess(case, plan)
+    if first is None:
+        return plan
+    while _excess(case, plan) and (smaller := lighter(case, plan)):
         plan = _without_faults(case, smaller, every=False, notes=False)
+    return _noted(case, first[0], start, plan, first[1])
+
+
+def _excess(case: Case, plan: Plan) -> tuple[str, str] | None:
+    """The rule by which the plan holds too much in a thread, and why."""
+    rules, held = case.rules.mend, registers.accumulators(case, plan.schedule)
+    if case.target.is_nvidia:
+        return None
+    if 0 < rules.ragged_registers < held and has_ragged_result(case, plan):
+        return "ragged_registers", f"a ragged result of {held} registers would go through scratch"
+    if rules.registers:
         found = registers.estimate(case, plan)
-    why = f"about {first.total} registers would spill past {first.budget}"
-    return _noted(case, "registers", start, plan, why)
+        if found.budget and found.total > found.budget * rules.registers:
+            return "registers", f"about {found.total} registers, of {found.budget}, risk a spill"
+    return None
 
 
 def lighter(case: Case, plan: Plan) -> Plan | None:
-    """One step down: the mildest that fits the registers, or else the one that saves the most."""
+    """One step down: the mildest that is enough, or else the one that saves the most."""
     schedule = plan.schedule
     offers = (*_divided(schedule, "k_tiles"), *_more_subgroups(schedule), *_smaller_tiles(schedule))
     weighed = []
     for other in _fitting(case, plan, offers):
-        found = registers.estimate(case, made_safe(case, other))
-        if not found.spills:
+        safe = made_safe(case, other)
+        if not _excess(case, safe):
             return other
-        weighed.append((found.total / found.budget, other))
+        found = registers.estimate(case, safe)
+        weighed.append((found.total / (found.budget or 1), other))
     return min(weighed, key=lambda pair: pair[0])[1] if weighed else None
 
 

@@ -48,6 +48,11 @@ def has_ragged_result(case: Case, plan: Plan) -> bool:
     return any(case.bounds[loop] % tile[loop] for loop in case.static.m + case.static.n)
 
 
+def pads_conv(case: Case, plan: Plan) -> bool:
+    """Whether an implicit GEMM's config has `padding_conv`."""
+    return case.lowering == "igemm" and plan.padded and bool(assemble(case, plan).padding_conv)
+
+
 def assemble(case: Case, plan: Plan) -> Config:
     schedule, intrinsic = plan.schedule, plan.schedule.intrinsic
     direct = case.lowering == "direct_conv"

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from iree_heur.core.case import Case
 from iree_heur.core.occupancy import register_budget
-from iree_heur.core.plan import Plan, has_ragged_result
+from iree_heur.core.plan import Plan, has_ragged_result, pads_conv
 from iree_heur.core.problem import bit_width
-from iree_heur.core.rules import Registers
+from iree_heur.core.schedule import Schedule
 
 _REGISTER_BITS = 32
 
@@ -24,48 +24,49 @@ class Estimate(NamedTuple):
 
 def terms(case: Case, plan: Plan) -> dict[str, float]:
     """What one thread holds, in registers. The policy weighs each."""
-    schedule = plan.schedule
-    intrinsic, batch = (
-        schedule.intrinsic,
-        prod(schedule.batch_tiles) // (schedule.intrinsic.batch or 1),
-    )
-    rows, columns = prod(schedule.m_tiles), prod(schedule.n_tiles)
-    depth = prod(schedule.k_tiles) * batch
-    lanes = intrinsic.layouts
-    share = bit_width(case.types.lhs) / _REGISTER_BITS
-    lhs, rhs = rows * lanes[0].per_lane, columns * lanes[1].per_lane
+    schedule, lanes = plan.schedule, plan.schedule.intrinsic.layouts
+    share, batch = bit_width(case.types.lhs) / _REGISTER_BITS, _batch(schedule)
+    lhs = prod(schedule.m_tiles) * lanes[0].per_lane * share
+    rhs = prod(schedule.n_tiles) * lanes[1].per_lane * share
     m, n, k = schedule.tile
-    copied = (m + n) * k * batch / (schedule.subgroups * intrinsic.subgroup_size)
-    is_prefetched = plan.prefetch_stages > 1 and not plan.dma
+    copied = (m + n) * k * batch / (schedule.subgroups * case.target.subgroup_size)
+    loops = plan.prefetch_stages > 1 and prod(case.k) > k
+    across_k = case.lhs_transposed, not case.rhs_transposed
     return {
         "fixed": 1,
-        "accumulators": rows
-        * columns
-        * batch
-        * lanes[-1].per_lane
-        * bit_width(case.types.acc)
-        / _REGISTER_BITS,
-        "fragments": (lhs + rhs) * share,
-        "unrolled": (lhs + rhs) * share * (depth - 1),
-        # Where K is not contiguous, a fragment is read element by element.
-        "gathered": (lhs * case.lhs_transposed + rhs * (not case.rhs_transposed)) * depth * share,
-        "prefetch": copied * share * is_prefetched,
-        "padding": copied * share * plan.padded,
+        "accumulators": accumulators(case, schedule),
+        "fragments": lhs + rhs,
+        "k_step": min(lhs, rhs) * prod(schedule.k_tiles) * batch,
+        "transposed": lhs * across_k[0] + rhs * across_k[1],
+        "prefetch": copied * share * (loops and not plan.dma),
+        "dma": copied * share * plan.dma,
+        "padding": copied * share * (prod(case.k) % k != 0),
+        "im2col": copied * (case.problem.conv is not None and any(across_k)),
     }
+
+
+def _batch(schedule: Schedule) -> int:
+    return prod(schedule.batch_tiles) // (schedule.intrinsic.batch or 1)
+
+
+def accumulators(case: Case, schedule: Schedule) -> int:
+    tiles = prod(schedule.m_tiles) * prod(schedule.n_tiles) * _batch(schedule)
+    bits = schedule.intrinsic.layouts[-1].per_lane * bit_width(case.types.acc)
+    return tiles * bits // _REGISTER_BITS
 
 
 def estimate(case: Case, plan: Plan) -> Estimate:
-    weights: Registers = case.rules.registers
-    parts = {
-        name: round(getattr(weights, name) * count) for name, count in terms(case, plan).items()
-    }
-    if (
-        case.problem.accumulates
-        and has_ragged_result(case, plan)
-        and not (plan.convert_acc_gemm or plan.promote_result)
-    ):
-        m, n, _ = plan.schedule.tile  # every thread pads the whole tile of the old result
-        parts["padded result"] = m * n
-    threads = plan.schedule.subgroups * case.target.subgroup_size
+    weights, schedule = case.rules.registers, plan.schedule
+    parts = {name: round(getattr(weights, name) * n) for name, n in terms(case, plan).items()}
+    threads = schedule.subgroups * case.target.subgroup_size
     budget = register_budget(case.target, case.rules.register_file, threads) * weights.calibrated
+    if budget and _pads_old_result(case, plan):  # each thread then holds the whole tile
+        parts["padded old result"] = prod(schedule.tile[:2])
     return Estimate(parts, sum(parts.values()), budget)
+
+
+def _pads_old_result(case: Case, plan: Plan) -> bool:
+    if not (case.problem.reads_init and plan.padded) or plan.promote_result:
+        return False
+    in_place = case.problem.accumulates and not plan.convert_acc_gemm
+    return (in_place or pads_conv(case, plan)) and has_ragged_result(case, plan)

@@ -89,8 +89,10 @@ class DataTiling(NamedTuple):
 
 class Mend(NamedTuple):
     ragged_accumulator: bool
+    huge_accumulator: bool
     padded_conv_init: bool
-    registers: bool
+    ragged_registers: CountOrOff
+    registers: Annotated[float, Range(0, 2)]
     idle_share: Fraction
     architecture_waves: Amount
 
@@ -108,10 +110,12 @@ class Registers(NamedTuple):
     fixed: Weight
     accumulators: Weight
     fragments: Weight
-    unrolled: Weight
-    gathered: Weight
+    k_step: Weight
+    transposed: Weight
     prefetch: Weight
+    dma: Weight
     padding: Weight
+    im2col: Weight
 
 
 class Cost(NamedTuple):

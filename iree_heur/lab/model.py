@@ -28,6 +28,8 @@ def run(job: Job, policy: Policy, verify: bool = False) -> Summary:
     line, notes = job.line, tuple[str, ...]()
     if line.value("compile-mode", "std") == "hal-executable" and policy.source != "upstream":
         raise HeurError("--compile-mode=hal-executable selects where a policy cannot reach")
+    if job.goal == "spec" and (theirs := line.value("iree-codegen-tuning-spec-path")):
+        notes = (f"this spec leaves out what {theirs} configures; iree-compile takes only one",)
     output = line.value("o", "-")
     destination: AbstractContextManager[Path | None]
     destination = nullcontext() if output == "-" else files.replacing(output)
@@ -35,7 +37,8 @@ def run(job: Job, policy: Policy, verify: bool = False) -> Summary:
         if verify:
             from iree_heur.lab import inspection
 
-            job, notes = inspection.verified(job, policy)
+            job, findings = inspection.verified(job, policy)
+            notes += findings
         with launch.worker(job) as finished:
             dispatches = [each for said in finished.said for each in said]
             if finished.status:

@@ -69,7 +69,8 @@ def compare(target, seed, count, path):
     stock = result.stdout.decode().split("// -----")
     ours = parity.ours(plain, arguments, path, "iree-heur-data-tile")
     pairs = [(inner_tiled(a), inner_tiled(b)) for a, b in zip(ours, stock, strict=True)]
-    tiled = [function for function in ours if inner_tiled(function)]
+    # In a dispatch the op stands alone, as it does in stock's output.
+    tiled = [parity.split_functions(each.encode())[0] for each in stock if inner_tiled(each)]
     pairs += zip(parity.ours(tiled, arguments, path), parity.stock(tiled, arguments), strict=True)
     return len(tiled), [f"{target}\nours:  {a}\nstock: {b}" for a, b in pairs if a != b]
 

@@ -135,7 +135,7 @@ def report(subjects: Sequence[Subject], damage: Damage | None) -> Report:
         parts.append(explain.paragraphs(title, lines))
         if layout and damage:
             found = damage.done_to(layout)
-            passed, message = simulate.check(layout, found)
+            passed, message = _proof(layout, damage)
             row |= {"passed": passed, "check": f"{'passed' if passed else 'FAILED'}: {message}"}
             for name, swizzle in zip(operand_names(layout), found, strict=True):
                 row |= {
@@ -155,6 +155,16 @@ def report(subjects: Sequence[Subject], damage: Damage | None) -> Report:
     return Report(
         "layouts", rows, parts, status=int(any(row.get("passed") is False for row in rows))
     )
+
+
+def _proof(layout: Layout, damage: Damage) -> simulate.Verdict:
+    """An intrinsic alone cannot show how subgroups are numbered, so it is also run in a tile."""
+    verdict = simulate.check(layout, damage.done_to(layout))
+    if not verdict.passed or layout != Layout(layout.intrinsic):
+        return verdict
+    tile = Layout(layout.intrinsic, 2, 2, 2, 2, 2)
+    passed, message = simulate.check(tile, damage._replace(swap=None).done_to(tile))
+    return simulate.Verdict(passed, f"{'alone and ' * passed}in a tile of 2x2 subgroups, {message}")
 
 
 def svg(subjects: Sequence[Subject], damage: Damage) -> str:

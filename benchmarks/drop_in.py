@@ -1,0 +1,31 @@
+"""iree-heur-opt against iree-opt, on every RUN line of IREE's tests that reaches selection.
+
+python benchmarks/drop_in.py DIRECTORY...
+"""
+
+import sys
+from collections import Counter
+from pathlib import Path
+
+from iree_heur.lab import run_lines
+from iree_heur.toolchain import native
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "test"))
+from support import drop_in
+
+
+def main(directories):
+    counts = Counter()
+    for run_line in run_lines.find(directories):
+        if run_line.commands[0][0] != "iree-opt":
+            print(f"not iree-opt: {run_line.path.name}:{run_line.line}")
+            continue
+        differences, by_stock, by_python = drop_in.compare(run_line)
+        counts.update(lines=1, differ=bool(differences), mma=by_stock, by_python=by_python)
+        if differences or by_stock != by_python:
+            print(f"{run_line.path.name}:{run_line.line}: {differences}, {by_python} of {by_stock}")
+    print(f"IREE {native.compiler_version()}: {dict(counts)}")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
