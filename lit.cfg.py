@@ -18,7 +18,10 @@ config.test_exec_root = parameters.get("build_dir", os.path.join(root, "build", 
 config.environment["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
 config.environment["IREE_HEUR_CACHE"] = os.path.join(config.test_exec_root, "cache")
 config.substitutions += [
-    ("%select", "iree-heur-opt --mlir-print-local-scope --pass-pipeline='builtin.module(iree-heur-select-lowering-strategy)'"),
+    (
+        "%select",
+        "iree-heur-opt --mlir-print-local-scope --pass-pipeline='builtin.module(iree-heur-select-lowering-strategy)'",
+    ),
     ("%passes", os.path.join(root, "passes")),
     ("%examples", os.path.join(root, "examples")),
 ]

@@ -1,8 +1,9 @@
-"""iree-heur-opt against iree-opt, on every RUN line of IREE's tests that reaches selection.
+"""iree-heur-opt against iree-opt, on every RUN line of IREE's tests.
 
 python benchmarks/drop_in.py DIRECTORY...
 """
 
+import re
 import sys
 from collections import Counter
 from pathlib import Path
@@ -16,8 +17,8 @@ from support import drop_in
 
 def main(directories):
     counts = Counter()
-    for run_line in run_lines.find(directories):
-        if run_line.commands[0][0] != "iree-opt":
+    for run_line in run_lines.find(directories, re.compile("iree-opt")):
+        if run_lines.without_not(run_line.commands[0])[0] != "iree-opt":
             print(f"not iree-opt: {run_line.path.name}:{run_line.line}")
             continue
         differences, by_stock, by_python = drop_in.compare(run_line)

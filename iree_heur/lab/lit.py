@@ -112,7 +112,8 @@ def _stock(arguments: list[str], stdin: bytes) -> tuple[int, bytes, bytes]:
 
 def _passes(run_line: RunLine, iree_opt: Tool) -> bool:
     piped = b""
-    for program, *words in run_line.commands:
+    for command in run_line.commands:
+        program, *words = run_lines.without_not(command)
         arguments = [word for word in words if word != "2>&1"]
         if program == "FileCheck":
             result = native.execute([sys.executable, "-P", "-m", "filecheck", *arguments], piped)
@@ -120,6 +121,6 @@ def _passes(run_line: RunLine, iree_opt: Tool) -> bool:
         else:
             status, stdout, stderr = iree_opt(arguments, piped)
             piped = stderr * ("2>&1" in words) + stdout
-        if status:
+        if bool(status) != (command[0] == "not"):
             return False
     return True

@@ -23,7 +23,7 @@ class RunLine(NamedTuple):
     @property
     def unsupported(self) -> str | None:
         """Only iree-opt and FileCheck are run, with no shell, so a test can write nowhere."""
-        for program, *arguments in self.commands:
+        for program, *arguments in map(without_not, self.commands):
             if program not in ("iree-opt", "FileCheck"):
                 return f"it runs {program}"
             for word in arguments:
@@ -34,19 +34,23 @@ class RunLine(NamedTuple):
         return None
 
 
-def find(paths: Sequence[str]) -> list[RunLine]:
+def without_not(command: list[str]) -> list[str]:
+    return command[1:] if command[0] == "not" and command[1:] else command
+
+
+def find(paths: Sequence[str], pattern: re.Pattern[str] = _SELECTS) -> list[RunLine]:
     tests: list[Path] = []
     for path in map(Path, paths):
         tests += sorted(path.rglob("*.mlir")) if path.is_dir() else [path]
     return [
         run_line
         for path in tests
-        if _SELECTS.search(files.read_bytes(path).replace(b"\0", b"").decode("latin-1"))
-        for run_line in _of_file(path)
+        if pattern.search(files.read_bytes(path).replace(b"\0", b"").decode("latin-1"))
+        for run_line in _of_file(path, pattern)
     ]
 
 
-def _of_file(path: Path) -> Iterator[RunLine]:
+def _of_file(path: Path, pattern: re.Pattern[str]) -> Iterator[RunLine]:
     pending, start = "", 0
     for number, text in enumerate(files.read_text(path).split("\n"), 1):
         if match := re.match(r"\s*//\s*RUN:(.*)", text):
@@ -54,7 +58,7 @@ def _of_file(path: Path) -> Iterator[RunLine]:
             if pending.endswith("\\"):
                 pending = pending[:-1]
                 continue
-            if _SELECTS.search(pending):
+            if pattern.search(pending):
                 yield RunLine(path, start, _commands(pending, path, start))
             pending = ""
 

@@ -76,6 +76,8 @@ def of_line(line: str, dtype: str, name: str = "") -> list[Entry]:
 def _of_row(row: Row, dtype: str) -> list[Entry]:
     name, columns = row.text("name", "label", "layer", "tag"), row.cells.keys()
     dtype = element_type(row.text(*_TYPE_COLUMNS) or dtype)
+    if "knob_m" in columns and not row.text("knob_m", "knob_n", "knob_k"):
+        return []  # amdsharktuner's row for its baseline
     if columns >= set(_CONVBENCH):
         return [Entry(name, _convbench(row, dtype))]
     if columns.isdisjoint(("m", "n", "k", "knob_m")) and not columns.isdisjoint(_SHAPE_COLUMNS):

@@ -12,6 +12,7 @@ _EXCERPT = re.compile(r"\n.*\n *\^$")
 _EXPECTATION = re.compile(
     r"expected-(error|note|remark|warning)(-re)? *(?:@([+-]\d+|above|below|unknown))? *\{\{(.*)\}\} *$"
 )
+_UNMET = re.compile(r'expected \w+ ".*" was not produced')
 _REMARK_ID = re.compile(r"(?<=RemarkId=)\d+")
 
 
@@ -93,6 +94,8 @@ def verify(found: list[Diagnostic], source: Source, only_expected: bool) -> list
     expectations = _expectations(source)
     met, errors = set(), []
     for each in found:
+        if _UNMET.match(each.message):  # iree-opt says this even when it does not verify
+            continue
         matches = {
             expected
             for expected in expectations

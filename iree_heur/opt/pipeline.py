@@ -58,8 +58,8 @@ def split(line: CommandLine) -> tuple[CommandLine, list[Native | Python]]:
 def _split_pass_flags(line: CommandLine) -> tuple[CommandLine, list[Native | Python]]:
     if line.has("pass-pipeline"):
         raise HeurError("--pass-pipeline cannot be used with individual pass options")
-    listing = native.run("iree-opt", ["--list-passes"]).stdout.decode()
-    names = {*re.findall(r"^  --([\w-]+)", listing, re.MULTILINE), *_INTERCEPTED}
+    listing = native.run("iree-opt", ["--help"]).stdout.decode()  # --list-passes omits pipelines
+    names = {*re.findall(r"^ {6}--([\w-]+)", listing, re.MULTILINE), *_INTERCEPTED}
     passes = [flag for flag in line.flags if flag.name in names]
     stages: list[Native | Python] = []
     for intercepted, flags in groupby(passes, lambda flag: flag.name in _INTERCEPTED):

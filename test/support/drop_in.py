@@ -4,6 +4,7 @@ import re
 
 from iree_heur.core.errors import HeurError
 from iree_heur.core.policy import load_policy
+from iree_heur.lab.run_lines import without_not
 from iree_heur.opt import driver
 from iree_heur.toolchain import flags, native
 
@@ -13,12 +14,17 @@ SERIAL = "--mlir-disable-threading"
 
 def compare(run_line):
     """What differs; how many MMA TileAndFuse configs stock adds; how many Python chose."""
-    arguments = [SERIAL, *(word for word in run_line.commands[0][1:] if word != "2>&1")]
+    arguments = [
+        SERIAL,
+        *(word for word in without_not(run_line.commands[0])[1:] if word != "2>&1"),
+    ]
     stock, chosen = native.run("iree-opt", arguments), []
     try:
-        ours = driver.run(flags.parse(arguments, "iree-opt"), load_policy("upstream"), chosen.append)
+        ours = driver.run(
+            flags.parse(arguments, "iree-opt"), load_policy("upstream"), chosen.append
+        )
     except HeurError as error:
-        return [str(error)], 0, 0
+        return [str(error)] * (stock.returncode >= 0), 0, 0
     pairs = {
         "status": (stock.returncode, ours.status),
         "output": (stock.stdout, ours.stdout),
@@ -33,7 +39,9 @@ def _added(arguments):
     dumps = [f"--mlir-print-ir-{when}={flags.STOCK_SELECT}" for when in ("before", "after")]
     log = native.run("iree-opt", [*arguments, *dumps, "--mlir-print-local-scope"]).stderr.decode()
     total = 0
-    for when, text in re.findall(r"IR Dump (Before|After) (.*?)(?=// -----// IR Dump|\Z)", log, re.DOTALL):
+    for when, text in re.findall(
+        r"IR Dump (Before|After) (.*?)(?=// -----// IR Dump|\Z)", log, re.DOTALL
+    ):
         functions = text.split("func.func ")[1:]
         count = sum("pipeline<TileAndFuse>" in each and "mma_kind" in each for each in functions)
         total += count if when == "After" else -count

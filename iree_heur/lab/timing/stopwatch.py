@@ -16,7 +16,7 @@ from iree_heur.toolchain import flags, kernels, trials
 from iree_heur.toolchain.trials import Module, Timing
 
 _REPEAT = "iree-hal-benchmark-dispatch-repeat-count"
-_FOR_CPU = [
+FOR_CPU = [
     "--iree-hal-target-device=local",
     "--iree-hal-local-target-device-backends=llvm-cpu",
     "--iree-llvmcpu-target-cpu=host",
@@ -62,7 +62,7 @@ class Stopwatch(NamedTuple):
         built = dict(self.builder.run("compiling", tasks))
         modules = {number: each for number, each in built.items() if isinstance(each, Module)}
         if is_cpu(self.device) and modules:  # a stand-in: the CPU cannot run a GPU's config
-            on_cpu = job._replace(line=flags.parse([*_FOR_CPU, "-"], "iree-compile"))
+            on_cpu = job._replace(line=flags.parse([*FOR_CPU, "-"], "iree-compile"))
             twin = _module(on_cpu, runs, nest.accumulates, timeout)
             built |= dict.fromkeys(modules, twin)
             modules = dict.fromkeys(modules, twin) if isinstance(twin, Module) else {}

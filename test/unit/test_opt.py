@@ -1,0 +1,77 @@
+"""iree-heur-opt and the pass on bad input."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from iree.compiler import ir
+from iree.compiler.passmanager import PassManager
+from support.run import EXAMPLE, ROOT, file, run
+
+from iree_heur import HeurError, SelectLoweringStrategy
+
+SELECT, TARGET = "--iree-heur-select-lowering-strategy", "--iree-gpu-test-target=gfx942"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([SELECT, TARGET, "broken.mlir"], "broken.mlir:1:"),
+        ([SELECT, TARGET, "absent.mlir"], "cannot read absent.mlir"),
+        (
+            [SELECT, "--iree-gpu-test-target=gfx924", EXAMPLE],
+            "unknown target 'gfx924'; did you mean",
+        ),
+        ([SELECT, EXAMPLE], "no GPU target"),
+        (
+            [
+                "--pass-pipeline=builtin.module(iree-heur-select-lowering-strategy,nope)",
+                TARGET,
+                EXAMPLE,
+            ],
+            "'nope'",
+        ),
+        (["--pass-pipeline=builtin.module(iree-heur-data-tile", TARGET, EXAMPLE], "malformed"),
+        ([SELECT, TARGET, "--iree-heur-policy=raises.py", EXAMPLE], "raises.py:2: KeyError"),
+        ([SELECT, TARGET, "--iree-heur-policy=tunde", EXAMPLE], "did you mean 'tuned'"),
+        ([SELECT, TARGET, "--iree-llvmgpu-prefetch-num-stages=x", EXAMPLE], "prefetch-num-stages"),
+        (
+            ["--iree-hal-transformation-pipeline", "--iree-heur-policy=tuned", EXAMPLE],
+            "cannot reach",
+        ),
+    ],
+)
+def test_an_error_is_named_and_the_old_output_stays(arguments, message):
+    file("broken.mlir", "func.func @f(")
+    file("raises.py", "def size_class(inherited, case):\n    return {}['x']")
+    result = run("iree-heur-opt", *arguments, "-o", file("out.mlir", "old"), status=1)
+    assert message in result.stderr
+    assert Path("out.mlir").read_text() == "old"
+    assert len(list(Path().iterdir())) == 3
+
+
+def test_the_pass_runs_in_a_users_pass_manager():
+    script = ROOT / "examples" / "pass_manager.py"
+    output = subprocess.run([sys.executable, script], capture_output=True, text=True, check=True)
+    assert "mma_kind = #iree_gpu.mma_layout<MFMA_F32_16x16x16_F16>" in output.stdout
+
+
+def test_the_pass_fails_the_pass_manager_with_its_reason():
+    with pytest.raises(HeurError, match="unknown target"):
+        SelectLoweringStrategy(target="gfx924")
+    with ir.Context():
+        module, manager = ir.Module.parse(EXAMPLE.read_text()), PassManager()
+        manager.add(SelectLoweringStrategy())
+        with pytest.raises(ir.MLIRError, match="no GPU target"):
+            manager.run(module.operation)
+
+
+def test_the_driver_starts_without_the_labs_libraries():
+    arguments = [SELECT, TARGET, "--iree-heur-policy=tuned", str(EXAMPLE), "-o", "out.mlir"]
+    script = (
+        f"import sys; from iree_heur.opt.main import run; run({arguments}); print(*sys.modules)"
+    )
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert "mma_kind" in Path("out.mlir").read_text()
+    assert not {"numpy", "matplotlib", "tabulate", "iree.compiler.dialects.linalg"} & set(loaded)

@@ -1,0 +1,70 @@
+"""Each rule of `tuned`: stock's fault, and the healthy kernel in its place."""
+
+from pathlib import Path
+
+import pytest
+from support.run import SHARED, file, heur, needs_shared, rows
+
+CASES = sorted((SHARED / "cases").glob("*.mlir"))
+CONV = "conv 8x3x48x208 by 240x5x5 p2 +="
+
+
+@pytest.mark.parametrize(
+    ("rule", "shape", "target"),
+    [
+        ("ragged_accumulator", "100x100x128 tB +=", "mi300x"),
+        ("huge_accumulator", "16384x32768x512 +=", "mi300x"),
+        ("padded_conv_init", CONV, "mi355x"),
+        ("ragged_registers", "150000x16384x16384 bf16 tB", "mi355x"),
+        ("registers", "4096x4096x4096", "gfx1100"),
+    ],
+)
+def test_a_rule_mends_its_fault_and_can_be_switched_off(rule, shape, target):
+    (mended,) = rows("check", shape, "-t", target, "-p", "tuned")
+    assert rule in mended["mends"].split("; ")
+    assert f"mend       {rule}: " in heur("explain", shape, "-t", target, "-p", "tuned").stdout
+    off = file(
+        "off.toml", f'base = "tuned"\nmend.default.{rule} = {0 if "registers" in rule else "false"}'
+    )
+    (broken,) = rows("check", shape, "-t", target, "-p", off, status=1)
+    assert broken["finding"]
+
+
+def test_a_result_just_under_2_gib_stays_in_place():
+    (row,) = rows("check", "16384x32640x512 +=", "-t", "mi300x", "-p", "tuned")
+    assert row["mends"] is None
+
+
+@pytest.mark.parametrize(
+    ("shape", "targets"),
+    [("150000x2048x1024 bf16 tB", "mi355x,gfx950"), ("128x1280x2048 tB", "mi300x,gfx942")],
+)
+def test_a_sku_and_its_architecture_agree(shape, targets):
+    assert rows("diff", shape, "-t", targets)[0]["moved"]
+    assert not rows("diff", shape, "-t", targets, "-p", "tuned", "--baseline", "tuned")[0]["moved"]
+
+
+def test_a_healthy_config_that_fills_the_chip_stays():
+    found = rows("diff", "llm-prefill", "-t", "mi300x,rx9070xt", "-p", "tuned")
+    assert len(found) == 48
+    assert not any(row["moved"] for row in found)
+
+
+@needs_shared
+@pytest.mark.parametrize("path", CASES, ids=lambda path: path.stem)
+def test_a_known_fault_compiles_to_healthy_mma(path):
+    target = path.read_text().split()[2]
+    flags = ["--iree-hal-target-device=hip", f"--iree-rocm-target={target}"]
+    heur(
+        "compile",
+        *flags,
+        path,
+        "--policy=tuned",
+        "--iree-hal-dump-executable-intermediates-to=a",
+        "-o",
+        "out",
+    )
+    (assembly,) = (each.read_text() for each in Path("a").glob("*.rocmasm"))
+    assert any(instruction in assembly for instruction in ("v_mfma", "v_wmma", "v_smfmac"))
+    assert ".private_segment_fixed_size: 0\n" in assembly
+    assert ".vgpr_spill_count: 0\n" in assembly
