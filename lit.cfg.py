@@ -9,6 +9,8 @@ root = os.path.dirname(os.path.abspath(__file__))
 config = globals()["config"]
 parameters = globals()["lit_config"].params
 
+pipeline = "builtin.module(iree-heur-select-lowering-strategy)"
+
 config.name = "iree-heur"
 config.test_format = lit.formats.ShTest()
 config.suffixes = [".mlir", ".test"]
@@ -18,10 +20,7 @@ config.test_exec_root = parameters.get("build_dir", os.path.join(root, "build", 
 config.environment["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
 config.environment["IREE_HEUR_CACHE"] = os.path.join(config.test_exec_root, "cache")
 config.substitutions += [
-    (
-        "%select",
-        "iree-heur-opt --mlir-print-local-scope --pass-pipeline='builtin.module(iree-heur-select-lowering-strategy)'",
-    ),
+    ("%select", f"iree-heur-opt --mlir-print-local-scope --pass-pipeline='{pipeline}'"),
     ("%passes", os.path.join(root, "passes")),
     ("%examples", os.path.join(root, "examples")),
 ]

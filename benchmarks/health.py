@@ -52,7 +52,8 @@ def flags(label, decisions, kernels):
     for spills, kind in ((True, "spill"), (False, "do not")):
         flagged, total = counts[spills, True], counts[spills, True] + counts[spills, False]
         print(
-            f"estimate, {label}: flags {flagged} of {total} that {kind} ({flagged / max(total, 1):.1%})"
+            f"estimate, {label}: flags {flagged} of {total} that {kind} "
+            f"({flagged / max(total, 1):.1%})"
         )
 
 
@@ -93,7 +94,8 @@ def main():
         if kernel.is_healthy and cost.workgroups(old.case, old.plan) >= cost.compute_units(old.case)
     ]
     print(
-        f"tuned keeps {sum(kept)} of {len(kept)} healthy configs that fill the chip ({mean(kept):.1%})"
+        f"tuned keeps {sum(kept)} of {len(kept)} healthy configs that fill the chip "
+        f"({mean(kept):.1%})"
     )
     print(
         "mends:", dict(Counter(s.facts["rule"] for d in tuned for s in d.trace if s.name == "mend"))

@@ -27,7 +27,7 @@ def compile_model(
 ) -> Summary:
     """Does what `iree-compile` does with `arguments`, with the policy's configs."""
     loaded = load_policy(policy)
-    job = job_for(list(map(fspath, arguments)), loaded)
+    job = job_for([fspath(each) for each in arguments], loaded)
     return model.run(job._replace(data_tile=data_tile), loaded, verify)
 
 
@@ -36,7 +36,7 @@ def write_spec(
 ) -> Summary:
     """Writes a tuning spec to the `-o` in `arguments`, which are `iree-compile`'s."""
     loaded = load_policy(policy)
-    job = job_for(list(map(fspath, arguments)), loaded)
+    job = job_for([fspath(each) for each in arguments], loaded)
     if job.line.switch("split-input-file"):
         raise HeurError("a spec is for one program, not for --split-input-file")
     return model.run(job._replace(goal="spec"), loaded, verify)

@@ -32,7 +32,8 @@ def diff(arguments: list[str]) -> int:
         command.takes_targets()
         command.add(
             "--baseline",
-            help="the policy to compare with (upstream). With the same policy on both sides, two targets are compared",
+            help="the policy to compare with (upstream). "
+            "With the same policy on both sides, two targets are compared",
         )
         options = command.parse(arguments)
         names = [*filter(None, [options.baseline]), *options.policy]

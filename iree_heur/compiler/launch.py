@@ -10,7 +10,7 @@ from iree_heur.toolchain.mailbox import Finished, child
 
 @contextmanager
 def worker(job: Job, timeout: float | None = None) -> Iterator[Finished]:
-    """Its `output` file lasts until the block ends. A fault in the input or the policy is raised."""
+    """Its `output` lasts until the block ends. A fault in the input or the policy is raised."""
     with child(
         "iree_heur.compiler.worker", job._replace(stdin=b""), timeout, job.stdin
     ) as finished:

@@ -67,7 +67,8 @@ def _exactly(count: int, name: str, finder: str) -> list[str]:
     return [
         f"%{name}_matches = transform.{finder} {_SAME}",
         # The generic form reads the same in every supported IREE.
-        f'{results} = "transform.split_handle"(%{name}_matches) <{{pass_through_empty_handle = false}}> '
+        f'{results} = "transform.split_handle"(%{name}_matches) '
+        "<{pass_through_empty_handle = false}> "
         f": ({_OP}) -> ({', '.join([_OP] * count)})",
     ]
 

@@ -92,7 +92,7 @@ def make_case(problem: Problem, setting: Setting, lowering: Lowering, trace: lis
     if lowering != "direct_conv":
         lhs_transposed = static.k[-1] != loops.lhs_inner
         rhs_transposed = static.n[-1] != loops.rhs_inner
-    m, n, k, batch = [tuple([bounds[loop] for loop in role]) for role in static[:4]]  # type: ignore[union-attr]
+    m, n, k, batch = [tuple([bounds[loop] for loop in role]) for role in static[:4]]
     return Case(
         problem, *setting, lowering, types, bounds, loops, static,
         m, n, k, batch, lhs_transposed, rhs_transposed, setting.target.chip, trace,

@@ -114,7 +114,7 @@ def _split_squarely(m: _Side, n: _Side, budget: _Budget) -> None:
 
 
 def k_tiles(case: Case, intrinsic: Intrinsic, k_bits: int) -> Sizes:
-    steps = (intrinsic.k, intrinsic.k_block) if intrinsic.k_block else (intrinsic.k,)
+    steps: Sizes = (intrinsic.k, intrinsic.k_block) if intrinsic.k_block else (intrinsic.k,)
     steps = (1,) * (len(case.k) - len(steps)) + steps
     wanted = ceil_div(k_bits // bit_width(case.types.lhs), intrinsic.k_elements)
     tiles: Sizes = ()

@@ -62,7 +62,7 @@ def _huge_accumulator(case: Case, plan: Plan) -> tuple[Plan, str] | None:
     outputs = extent(case.bounds, case.loops.batch + case.loops.m + case.loops.n)
     if outputs == DYNAMIC or outputs * bit_width(case.types.acc) // 8 < _BUFFER_BYTES:
         return None
-    why = "a result of 2 GiB or more cannot be updated in place, so start from zero and add it afterwards"
+    why = "a result of 2 GiB or more cannot be updated in place, so start from zero and add it"
     return plan._replace(convert_acc_gemm=True), why
 
 

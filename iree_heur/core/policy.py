@@ -87,7 +87,7 @@ class Policy:
         chip = Chip(
             figures.compute_units or known.compute_units,
             figures.bandwidth_tbps or known.bandwidth_tbps,
-            tuple({**dict(known.tflops), **figures.tflops}.items()),  # type: ignore[dict-item]
+            tuple(dict([*known.tflops, *figures.tflops.items()]).items()),
         )
         return replace(target, chip=chip)
 

@@ -18,7 +18,8 @@ def of(function: ir.Operation) -> str:
     """The function's executable with only its own variant, and public, so that it is kept."""
     _, _, variant, executable, *_ = walk.ancestors(function)
     body = variant.get_asm(use_local_scope=True, assume_verified=True)
-    return f"hal.executable public {ir.FlatSymbolRefAttr.get(walk.symbol_name(executable), function.context)} {{\n{body}\n}}\n"
+    name = ir.FlatSymbolRefAttr.get(walk.symbol_name(executable), function.context)
+    return f"hal.executable public {name} {{\n{body}\n}}\n"
 
 
 def parse(content: bytes, path: str) -> ir.Module:

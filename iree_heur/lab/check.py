@@ -87,8 +87,12 @@ def _measured(item: Item, policy: Policy, kernel: Kernel | None) -> Facts:
     }
 
 
-def _badness(kernel: Kernel) -> tuple[bool, int, int]:
-    return kernel.status != "ok", kernel.spills or 0, kernel.scratch or 0
+def _is_worse(kernel: Kernel, reference: Kernel) -> bool:
+    return reference.status == "ok" and (
+        kernel.status != "ok"
+        or (kernel.spills or 0) > (reference.spills or 0)
+        or (kernel.scratch or 0) > (reference.scratch or 0)
+    )
 
 
 def _against(kernel: Kernel | None, reference: Kernel | None, was: Decision) -> Facts:
@@ -98,11 +102,8 @@ def _against(kernel: Kernel | None, reference: Kernel | None, was: Decision) -> 
         f"baseline_{key}": reference and getattr(reference, key)
         for key in ("status", "spills", "scratch")
     }
-    if kernel and reference and reference.status == "ok":
-        if any(
-            now > before for now, before in zip(_badness(kernel), _badness(reference), strict=True)
-        ):
-            row["finding"] = f"{kernel.finding()} (was {reference.finding() or 'clean'})"
+    if kernel and reference and _is_worse(kernel, reference):
+        row["finding"] = f"{kernel.finding()} (was {reference.finding() or 'clean'})"
     return row
 
 

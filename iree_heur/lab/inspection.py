@@ -49,9 +49,9 @@ def verified(job: Job, policy: Policy) -> tuple[Job, tuple[str, ...]]:
             forced.append(
                 Forced(item.name, item.problem, item.machine.target.arch, repair.replacement)
             )
-    healthy = sum(each.kernel.is_healthy for each in repairs)
+    left = sum(not each.kernel.is_healthy for each in repairs)
     unread = sum(each.kernel.is_healthy and each.kernel.spills is None for each in repairs)
-    total = f"verified {len(items)} kernels: {len(forced)} replaced, {len(items) - healthy} still unhealthy"
+    total = f"verified {len(items)} kernels: {len(forced)} replaced, {left} still unhealthy"
     notes.append(total + f"; {unread} compile, but their registers cannot be read" * bool(unread))
     return job._replace(forced=tuple(forced)), tuple(notes)
 

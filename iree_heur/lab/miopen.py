@@ -8,7 +8,15 @@ from iree_heur.lab import notation
 from iree_heur.lab.shapes import Conv
 
 COMMAND = re.compile(r"\bconv(|fp16|bfp16|int8|fp8|bfp8|fp64)\s+(-.*)", re.IGNORECASE)
-_TYPES = {"": "f32", "fp16": "f16", "bfp16": "bf16", "int8": "i8", "fp8": "f8", "bfp8": "f8E5M2", "fp64": "f64"}  # fmt: skip
+_TYPES = {
+    "": "f32",
+    "fp16": "f16",
+    "bfp16": "bf16",
+    "int8": "i8",
+    "fp8": "f8",
+    "bfp8": "f8E5M2",
+    "fp64": "f64",
+}
 # Short name, long name, and the driver's default.
 _OPTIONS = {
     long: (short, default)

@@ -60,9 +60,8 @@ class Nest(NamedTuple):
             if element == SCALE or bit_width(element) < 8:  # the ABI has no such buffers
                 as_bytes = _tensor((*shape[:-1], shape[-1] * bit_width(element) // 8), "i8")
                 arguments.append(f"%bytes{i}: {as_bytes}")
-                lines.append(
-                    f"%in{i} = iree_tensor_ext.bitcast %bytes{i} : {as_bytes} -> {_tensor(shape, element)}"
-                )
+                cast = f"{as_bytes} -> {_tensor(shape, element)}"
+                lines.append(f"%in{i} = iree_tensor_ext.bitcast %bytes{i} : {cast}")
             else:
                 arguments.append(f"%in{i}: {_tensor(shape, element)}")
         if self.accumulates:
@@ -91,7 +90,8 @@ class Nest(NamedTuple):
         *inputs, total = (_tensor(self.shape(i), each) for i, each in enumerate(self.elements))
         values = ", ".join(f"%in{i}" for i in range(len(inputs)))
         return (
-            f"linalg.generic {{indexing_maps = [{', '.join(maps)}], iterator_types = [{', '.join(kinds)}]}}\n"
+            f"linalg.generic {{indexing_maps = [{', '.join(maps)}], "
+            f"iterator_types = [{', '.join(kinds)}]}}\n"
             f"      ins({values} : {', '.join(inputs)}) outs(%init : {total}) {{\n"
             f"{self._body()}  }} -> {total}"
         )
@@ -164,7 +164,7 @@ def _dispatch_form(
 def _run_together(operand: list[Axis], outer: int, inner: int) -> bool:
     if not any(loop in (outer, inner) for axis in operand for loop, _ in axis):
         return True
-    return plain(outer, inner) in pairwise(operand)
+    return any(plain(outer, inner) == pair for pair in pairwise(operand))
 
 
 @cache

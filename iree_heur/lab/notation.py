@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from math import prod
 from typing import Any
 
 from iree_heur.core.errors import HeurError, suggestion
@@ -34,11 +35,10 @@ def parse(text: str, dtype: str = "f16") -> Shape:
         raise HeurError(f"'{text.strip()[:80]}' is not a shape such as 4096x1024x512")
     *parts, words = match.groups()
     traits = {"dtype": dtype, **_traits(words)}
-    make, cls = {"matmul": (_matmul, Matmul), "conv": (_conv, Conv), "einsum": (_einsum, Einsum)}[
-        kind
-    ]
-    if foreign := traits.keys() - set(cls._fields):
+    fields = {"matmul": Matmul._fields, "conv": Conv._fields, "einsum": Einsum._fields}[kind]
+    if foreign := traits.keys() - set(fields):
         raise HeurError(f"a {kind} has no {min(foreign)}")
+    make = _matmul if kind == "matmul" else _conv if kind == "conv" else _einsum
     return make(parts, traits).checked()
 
 
@@ -94,7 +94,8 @@ def _matmul(parts: list[str], traits: dict[str, Any]) -> Matmul:
     sizes = _sizes(parts[0])
     if len(sizes) not in (3, 4):
         raise HeurError(f"'{parts[0][:80]}' is neither MxNxK nor BxMxNxK")
-    return Matmul(*sizes[-3:], **traits, batch=sizes[0] if len(sizes) == 4 else 1)  # type: ignore[arg-type]
+    *batch, m, n, k = sizes
+    return Matmul(m, n, k, batch=prod(batch), **traits)
 
 
 def _conv(parts: list[str], traits: dict[str, Any]) -> Conv:

@@ -45,8 +45,8 @@ def read(path: str, dtype: str) -> list[Entry]:
         entries = sheets.converted(path, _lines(text), lambda line: of_line(line, dtype))
     if not entries:
         raise HeurError(
-            f"{path} holds no shapes: expected a CSV with columns M, N, K or B, H, W, C, P, Q, F, S, "
-            "or lines such as 4096x1024x512 or MIOpen commands"
+            f"{path} holds no shapes: expected a CSV with columns M, N, K "
+            "or B, H, W, C, P, Q, F, S, or lines such as 4096x1024x512 or MIOpen commands"
         )
     return entries
 

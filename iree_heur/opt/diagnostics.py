@@ -10,7 +10,8 @@ from iree_heur.toolchain.flags import CommandLine
 _HEADER = re.compile(r"^(?:(.+?):(\d+):(\d+): )?(error|warning|remark|note): ", re.MULTILINE)
 _EXCERPT = re.compile(r"\n.*\n *\^$")
 _EXPECTATION = re.compile(
-    r"expected-(error|note|remark|warning)(-re)? *(?:@([+-]\d+|above|below|unknown))? *\{\{(.*)\}\} *$"
+    r"expected-(error|note|remark|warning)(-re)? *"
+    r"(?:@([+-]\d+|above|below|unknown))? *\{\{(.*)\}\} *$"
 )
 _UNMET = re.compile(r'expected \w+ ".*" was not produced')
 _REMARK_ID = re.compile(r"(?<=RemarkId=)\d+")

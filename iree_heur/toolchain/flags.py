@@ -72,7 +72,8 @@ def parse(arguments: Sequence[str], tool: str, valued: Iterable[str] = ()) -> Co
     """`valued` names options that take a value, beyond the tool's own."""
     words = _expand_response_files(arguments)
     known = {"o", "pass-pipeline", *valued}
-    flags, inputs = [], []
+    flags: list[Flag] = []
+    inputs: list[str] = []
     while words:
         word = words.pop(0)
         name, equals, value = word.lstrip("-").partition("=")

@@ -27,7 +27,7 @@ class Finished(NamedTuple):
 def child(
     module: str, job: object, timeout: float | None, stdin: bytes = b""
 ) -> Iterator[Finished]:
-    """Runs a module on a directory that holds `job` and `messages`, and lasts as long as the block."""
+    """Runs a module on a directory with `job` and `messages`, which lasts for the block."""
     with TemporaryDirectory(prefix="iree-heur-") as name:
         directory = Path(name)
         append(directory / "job", job)

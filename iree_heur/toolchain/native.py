@@ -93,7 +93,7 @@ def without_stack_dump(stderr: str) -> str:
 
 @cache
 def options(name: str) -> dict[str, bool]:
-    """Each option of a tool, and whether it takes the next argument as its value if it has no `=`."""
+    """Each option of a tool, and whether it takes the next argument if it has no `=`."""
     lines = run(name, ["--help-hidden"]).stdout.decode().splitlines()
     words = [line.split(" - ")[0].strip() for line in lines if line.lstrip().startswith("-")]
     found: dict[str, bool] = {}

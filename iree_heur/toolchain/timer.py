@@ -55,7 +55,8 @@ def _mismatch(got: Any, expected: Any, tolerance: float) -> str | None:
     if not wrong.any():
         return None
     at = np.unravel_index(wrong.argmax(), wrong.shape)
-    return f"result{list(map(int, at))} is {got[at]}, not {expected[at]}; {wrong.sum()} elements differ"
+    first = f"result{list(map(int, at))} is {got[at]}, not {expected[at]}"
+    return f"{first}; {wrong.sum()} elements differ"
 
 
 def _checked(device: _Device, trial: Trial, module: Module, inputs: list[Any]) -> Any:

@@ -18,8 +18,9 @@ OTHER_SEEDS = "seeds.default.gemm.medium = { subgroups = 2, mn_tiles = 4, k_bits
 LARGE_TILES = """distribution.default.fill_chip = false
 seeds.default.gemm.medium = { subgroups = 4, mn_tiles = 16, k_bits = 1024 }"""
 PINNED = """{compilation_info = #iree_codegen.compilation_info<
-  lowering_config = #iree_gpu.lowering_config<{mma_kind = #iree_gpu.mma_layout<MFMA_F32_16x16x16_F16>,
-    promote_operands = [0, 1], reduction = [0, 0, 1], subgroup = [1, 1, 0], workgroup = [16, 16, 0]}>,
+  lowering_config = #iree_gpu.lowering_config<{
+    mma_kind = #iree_gpu.mma_layout<MFMA_F32_16x16x16_F16>, promote_operands = [0, 1],
+    reduction = [0, 0, 1], subgroup = [1, 1, 0], workgroup = [16, 16, 0]}>,
   translation_info = #iree_codegen.translation_info<pipeline = #iree_gpu.pipeline<TileAndFuse>
     workgroup_size = [64, 1, 1] subgroup_size = 64>>}"""
 

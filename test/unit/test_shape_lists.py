@@ -20,8 +20,10 @@ def read(text, encoding="utf-8"):
     "text",
     [
         "M,N,K,dtype,tB\n4096,1024,512,f16,T\n150000,64,32,bf16,N\n",
-        "Größen, 2026\r\n\r\nm;n;k;DType;TB\r\n4.096;1024;512;FP16;true\r\n;;;;\r\n1,5E+05;64;32;BFloat16;\r\n",
-        'tb\tnote\tK\tN\tM\tdtype\n1\t"a\tb"\t512\t1024\t4096.0\thalf\n\n0\t\t32\t64\t150 000\tbf16',
+        "Größen, 2026\r\n\r\nm;n;k;DType;TB\r\n"
+        "4.096;1024;512;FP16;true\r\n;;;;\r\n1,5E+05;64;32;BFloat16;\r\n",
+        "tb\tnote\tK\tN\tM\tdtype\n"
+        '1\t"a\tb"\t512\t1024\t4096.0\thalf\n\n0\t\t32\t64\t150 000\tbf16',
         'index,M,N,K,dtype,tB\n0,"4,096",1024,512,float16,T\n# gone\n1,"150,000",64,32,bf16,N\n',
         "Shapes that regress:\n- 4096×1024×512 tB\n\n- `150000 x 64 x 32 bf16`  # tall\n",
         "| shape | ms |\n|---|---:|\n| 4096x1024x512 tB | 3 |\n| 150000x64x32xbf16 | 4 |\n",

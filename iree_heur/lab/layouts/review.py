@@ -101,25 +101,21 @@ def _reasons(layout: Layout, trace: dict[str, Facts]) -> list[explain.Line]:
     depth, registers = trace["depth"], trace["registers"]
     limits = {"m": "along M", "n": "along N", "fill_chip": "in all, to fill the chip"}
     caps = [f"{count} {limits[key]}" for key, count in trace["limits"].items() if count]
-    return [
-        ("intrinsic", f"{layout.intrinsic.name}, the deepest for these types"),
-        (
-            "K",
-            f"unrolled {depth['depth']}x: a lane holds {depth['lane_bits']} bits, a load takes {depth['load_bits']}",
+    lines = {
+        "intrinsic": f"{layout.intrinsic.name}, the deepest for these types",
+        "K": "unrolled {depth}x: a lane holds {lane_bits} bits, a load takes {load_bits}".format(
+            **depth
         ),
-        (
-            "limits",
-            f"intrinsics in a tile: at most {'; '.join(caps)}"
-            if caps
-            else "none: the sizes are dynamic",
+        "limits": f"intrinsics in a tile: at most {'; '.join(caps)}"
+        if caps
+        else "none: dynamic sizes",
+        "registers": "{used:,} of {of:,} bits a lane".format(**registers),
+        "tile": "{}x{}x{} on {}x{} subgroups".format(
+            *layout.tile, layout.subgroups_m, layout.subgroups_n
         ),
-        ("registers", f"{registers['used']:,} of {registers['of']:,} bits a lane"),
-        (
-            "tile",
-            f"{'x'.join(map(str, layout.tile))} on {layout.subgroups_m}x{layout.subgroups_n} subgroups",
-        ),
-        ("layout", layout.attribute()),
-    ]
+        "layout": layout.attribute(),
+    }
+    return list(lines.items())
 
 
 def report(subjects: Sequence[Subject], damage: Damage | None) -> Report:
@@ -127,7 +123,7 @@ def report(subjects: Sequence[Subject], damage: Damage | None) -> Report:
     rows: list[Facts] = []
     parts: list[Table | str] = []
     for identity, title, layout, lines in subjects:
-        row = identity | {
+        row: Facts = identity | {
             "layout": layout and layout.attribute(),
             "reason": None if layout else lines[0][1],
         }

@@ -48,7 +48,7 @@ def check(layout: Layout, swizzles: list[TileSwizzle], seed: int = 0) -> Verdict
         for each in swizzles
     )
     scales = [2.0 ** np.round(3 * each) for each in scales]
-    scaled = [x * s[..., None] for x, s in zip((a, b), scales, strict=False)] or [a, b]
+    scaled: list[Array] = [x * s[..., None] for x, s in zip((a, b), scales, strict=False)] or [a, b]
     lhs, rhs = (each.reshape(len(each), -1) for each in scaled)
     expected = c + lhs @ rhs.T
 

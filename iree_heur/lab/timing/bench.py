@@ -41,7 +41,7 @@ def report(
                 | {"speedup": time and first and round(first / time, 3)}
             )
     failed = sum(row["status"] not in ("ok", "skipped") for row in rows)
-    parts = [
+    parts: list[Table | str] = [
         _table(rows, len(policies) > 1),
         *_summaries(rows, policies),
         CPU_WARNING * is_cpu(stopwatch.device),
@@ -84,7 +84,7 @@ def _summaries(rows: list[Facts], policies: Sequence[Policy]) -> list[str]:
         own = rows[at :: len(policies)]
         if speedups := [row["speedup"] for row in own if row["speedup"]]:
             lines.append(
-                f"{policy.name}: {geometric_mean(speedups):.3f}x {policies[0].name} in geomean, at worst "
-                f"{min(speedups):.3f}x, on {len(speedups)} of {len(own)} problems."
+                f"{policy.name}: {geometric_mean(speedups):.3f}x {policies[0].name} in geomean, "
+                f"at worst {min(speedups):.3f}x, on {len(speedups)} of {len(own)} problems."
             )
     return lines

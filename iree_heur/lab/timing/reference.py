@@ -50,7 +50,7 @@ def trial(nest: Nest) -> Trial:
     total = _contract(nest, values) + (values[-1] if nest.accumulates else 0)
     depth, acc = prod(nest.bounds[len(nest.operands[-1]) :]), nest.types.acc
     # A 16-bit accumulator rounds at each step.
-    rounding = float(ml_dtypes.finfo(_TYPES[acc][0]).eps) if acc in ("f16", "bf16") else 0.0
+    rounding = {"f16": 2**-10, "bf16": 2**-7}.get(acc, 0.0)
     return Trial(
         inputs=[
             (_bits(each, element), _TYPES[element][1])
@@ -63,7 +63,7 @@ def trial(nest: Nest) -> Trial:
 
 
 def _contract(nest: Nest, values: list[Any]) -> Any:
-    arguments = []
+    arguments: list[Any] = []
     for operand, array in zip(nest.operands[:-1], values, strict=False):
         steps = {
             loop: step * stride

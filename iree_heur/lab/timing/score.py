@@ -96,7 +96,8 @@ def summary(rows: Sequence[Facts]) -> str:
     ]
     if speedups:
         lines.append(
-            f"{geometric_mean(speedups):.3f}x stock in geomean, over the {len(speedups)} where both have a time."
+            f"{geometric_mean(speedups):.3f}x stock in geomean, "
+            f"over the {len(speedups)} where both have a time."
         )
     if shares:
         lines.append(

@@ -59,7 +59,7 @@ def seeds(training: Sequence[Timed], base: Policy, scope: str) -> Table:
     if not kinds:
         raise HeurError(f"{base.name} declines every problem in the table")
     kind: Any = max(kinds, key=kinds.count)
-    results = []
+    results: list[tuple[float, Table]] = []
     for on_small, on_large in _CUTOFF_FACTORS:
         small, large, very_large = rules.cutoffs[kind]
         moved = {"small": small * on_small, "large": large * on_large}

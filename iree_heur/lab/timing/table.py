@@ -108,8 +108,8 @@ def _ours(row: Row) -> Record:
             "chip, status, both attributes and, if the status is ok, time_us must be set"
         )
     return Record(
-        row.text("chip").lower(), notation.parse(row.text("shape")), key, time if time and is_ok else inf,
-        row.text("name"), row.text("device"), row.text("compiler"),
+        row.text("chip").lower(), notation.parse(row.text("shape")), key,
+        time if time and is_ok else inf, row.text("name"), row.text("device"), row.text("compiler"),
     )  # fmt: skip
 
 
