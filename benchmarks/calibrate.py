@@ -19,7 +19,7 @@ STOCK = [(seed, population.TARGETS) for seed in range(1, 9)]
 STOCK += [(seed, ("gfx1100",)) for seed in range(101, 108)] + [(201, ("mi250",))]
 BOLD = [(seed, population.TARGETS) for seed in range(1, 8)]
 BOLD += [(101, ("gfx1100",)), (201, ("mi250",))]
-MISS_WEIGHT = 8  # a missed spill, against a false alarm
+MISS_WEIGHT = 10  # a missed spill, against a false alarm
 SHARPNESS = 0.04  # of the budget: how near to it a kernel may go either way
 
 
@@ -51,7 +51,7 @@ def fitted(rows):
         return np.where(spilled, MISS_WEIGHT * np.logaddexp(0, -over), healthy).sum()
 
     count = terms.shape[1]
-    return minimize(loss, np.full(count, 0.5), bounds=[(0, 80)] * count).x * terms.any(axis=0)
+    return minimize(loss, np.full(count, 0.5), bounds=[(0, 128)] * count).x * terms.any(axis=0)
 
 
 def main():
@@ -67,10 +67,8 @@ def main():
         print(
             f"[registers.{family}] # {len(rows)} kernels, of which {sum(r[3] for r in rows)} spill"
         )
-        print("calibrated = true")
-        for name, weight in zip(rows[0][0], fitted(rows), strict=True):
-            print(f"{name} = {round(weight, 2):g}")
-        print()
+        weights = dict(zip(rows[0][0], fitted(rows), strict=True))
+        print("calibrated = true", *(f"{k} = {round(w, 3):g}" for k, w in weights.items()), "", sep="\n")
 
 
 if __name__ == "__main__":

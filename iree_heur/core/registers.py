@@ -30,15 +30,16 @@ def terms(case: Case, plan: Plan) -> dict[str, float]:
     rhs = prod(schedule.n_tiles) * lanes[1].per_lane * share
     m, n, k = schedule.tile
     copied = (m + n) * k * batch / (schedule.subgroups * case.target.subgroup_size)
-    loops = plan.prefetch_stages > 1 and prod(case.k) > k
+    depth, loops = prod(schedule.k_tiles) * batch, prod(case.k) > k
     across_k = case.lhs_transposed, not case.rhs_transposed
     return {
         "fixed": 1,
         "accumulators": accumulators(case, schedule),
-        "fragments": lhs + rhs,
-        "k_step": min(lhs, rhs) * prod(schedule.k_tiles) * batch,
-        "transposed": lhs * across_k[0] + rhs * across_k[1],
-        "prefetch": copied * share * (loops and not plan.dma),
+        "fragments": (lhs + rhs) * min(depth, 2),
+        "k_step": (lhs + rhs) * (depth - 1),
+        "reused": min(lhs, rhs) * depth * loops,
+        "transposed": (lhs * across_k[0] + rhs * across_k[1]) * depth / share,
+        "prefetch": copied * share * (loops and plan.prefetch_stages > 1 and not plan.dma),
         "dma": copied * share * plan.dma,
         "padding": copied * share * (prod(case.k) % k != 0),
         "im2col": copied * (case.problem.conv is not None and any(across_k)),

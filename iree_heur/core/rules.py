@@ -111,6 +111,7 @@ class Registers(NamedTuple):
     accumulators: Weight
     fragments: Weight
     k_step: Weight
+    reused: Weight
     transposed: Weight
     prefetch: Weight
     dma: Weight

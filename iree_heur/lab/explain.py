@@ -109,7 +109,7 @@ def _say(step: Step, problem: Problem, heuristic: Heuristic, decision: Decision)
     elif name == "seeds":
         yield from _seeds(it["seeds"], problem, heuristic, decision)
     elif name == "intrinsic":
-        yield "intrinsic", _intrinsics(it)
+        yield "intrinsic", _intrinsics(it) + _withheld(heuristic)
     elif name == "adjust":
         counts = "{} workgroups become {}".format(*it["workgroups"])
         change = f"mn_tiles {it['before']} -> {it['after']}"
@@ -151,6 +151,16 @@ def _intrinsics(it: dict[str, Any]) -> str:
         return f"none {kind} padding ({', '.join(rejected)}): {next(iter(rejected.values()))}"
     later = [each.name for each in it["order"] if each != chosen and each.name not in rejected]
     return "; ".join([chosen.name + f", before {', '.join(later)}" * bool(later), *refusals])
+
+
+def _withheld(heuristic: Heuristic) -> str:
+    target, rules, _ = heuristic.setting
+    limits = {"sparse": "VDMFMA" * (not rules.intrinsics.sparse), "exclude": ", ".join(rules.intrinsics.exclude)}
+    return "".join(
+        f"; never {names}, by {heuristic.policy.origin(target, 'intrinsics', key)}"
+        for key, names in limits.items()
+        if names
+    )
 
 
 def _consequences(case: Case, plan: Plan) -> Iterator[Line]:

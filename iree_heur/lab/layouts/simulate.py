@@ -47,7 +47,7 @@ def check(layout: Layout, swizzles: list[TileSwizzle], seed: int = 0) -> Verdict
         rng.integers(-128, 128, each.tile) if is_integer else rng.uniform(-1, 1, each.tile)
         for each in swizzles
     )
-    scales = [2.0 ** np.round(3 * each) for each in scales]
+    scales = [np.asarray(2.0 ** np.round(3 * each)) for each in scales]
     scaled: list[Array] = [x * s[..., None] for x, s in zip((a, b), scales, strict=False)] or [a, b]
     lhs, rhs = (each.reshape(len(each), -1) for each in scaled)
     expected = c + lhs @ rhs.T
