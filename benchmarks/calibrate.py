@@ -68,7 +68,12 @@ def main():
             f"[registers.{family}] # {len(rows)} kernels, of which {sum(r[3] for r in rows)} spill"
         )
         weights = dict(zip(rows[0][0], fitted(rows), strict=True))
-        print("calibrated = true", *(f"{k} = {round(w, 3):g}" for k, w in weights.items()), "", sep="\n")
+        print(
+            "calibrated = true",
+            *(f"{k} = {round(w, 3):g}" for k, w in weights.items()),
+            "",
+            sep="\n",
+        )
 
 
 if __name__ == "__main__":

@@ -96,7 +96,7 @@ def tune(arguments: list[str]) -> int:
             options.budget,
         )
         if options.spec:
-            tune.write_spec(searches, policy, options.spec)
+            notes += tune.write_spec(searches, policy, options.spec)
         return command.emit(tune.report(searches, notes))
 
 

@@ -30,6 +30,13 @@ _CHOICES = {
 _TARGET_FLAGS = {"iree-rocm-target": "hip", "iree-hip-target": "hip", "iree-cuda-target": "cuda"}
 
 
+def spec_flag(path: str, is_cuda: bool) -> str:
+    """How stock takes a spec. Its CUDA backend ignores --iree-codegen-tuning-spec-path."""
+    if is_cuda:
+        return f"--iree-codegen-transform-dialect-library={path}@configure"
+    return f"--iree-codegen-tuning-spec-path={path}"
+
+
 def job_for(arguments: Sequence[str], policy: Policy) -> Job:
     """A job to compile, with the targets under names that IREE knows."""
     line = flags.parse(arguments, "iree-compile", valued=_TARGET_FLAGS)

@@ -9,6 +9,7 @@ from collections.abc import Container
 
 from iree.compiler import ir
 
+from iree_heur.compiler.arguments import spec_flag
 from iree_heur.core.dma import kills_stock
 from iree_heur.core.problem import Problem
 from iree_heur.ir import walk
@@ -31,9 +32,10 @@ def write(selections: list[Selection], source: str, anywhere: Container[object] 
         f"      transform.include @entry_{number} failures(propagate) (%each) : ({_OP}) -> ()"
         for number in range(len(chosen))
     ]
+    is_cuda = any(each.heuristic and each.heuristic.target.is_nvidia for each in selections)
     lines = [
         f"// The dispatches on which {source} differs from stock IREE: {len(chosen)}.",
-        "// For iree-compile --iree-codegen-tuning-spec-path, with the same input and flags.",
+        f"// For iree-compile {spec_flag('FILE', is_cuda)}, with the same flags.",
         "module @iree_heur attributes {transform.with_named_sequence} {",
         *entries,
         *(_target_check(number, target) for number, target in enumerate(targets)),

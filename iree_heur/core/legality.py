@@ -21,7 +21,7 @@ def violation(case: Case, config: Config) -> str | None:
         _malformed(case, config)
         or _thread_mismatch(case, config, intrinsic)
         or _ragged(case, config, intrinsic)
-        or _overflow(case, config, intrinsic)
+        or overflow(case, config, intrinsic)
         or _bad_copy(case, config, intrinsic)
     )
 
@@ -69,7 +69,7 @@ def _ragged(case: Case, config: Config, intrinsic: Intrinsic) -> str | None:
     return None
 
 
-def _overflow(case: Case, config: Config, intrinsic: Intrinsic) -> str | None:
+def overflow(case: Case, config: Config, intrinsic: Intrinsic) -> str | None:
     batch, m, n = (
         prod(config.workgroup[loop] for loop in loops)
         for loops in (case.static.batch, case.static.m, case.static.n)

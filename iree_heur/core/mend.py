@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from math import prod
 
-from iree_heur.core import cost, plans, registers
+from iree_heur.core import cost, legality, plans, registers
 from iree_heur.core.case import Case
-from iree_heur.core.plan import Plan, has_ragged_result, pads_conv
+from iree_heur.core.plan import Plan, assemble, has_ragged_result, pads_conv
 from iree_heur.core.problem import DYNAMIC, Sizes, bit_width, extent
 from iree_heur.core.schedule import Schedule
 
@@ -23,7 +23,7 @@ def refine(case: Case, plan: Plan) -> Plan:
     if rules.idle_share:
         plan = _spread_out(case, plan)
     plan = _without_faults(case, plan, every=False, notes=True)
-    return _within_registers(case, plan)
+    return _within_limits(case, plan)
 
 
 def made_safe(case: Case, plan: Plan) -> Plan:
@@ -32,7 +32,8 @@ def made_safe(case: Case, plan: Plan) -> Plan:
 
 
 def safe_alternatives(case: Case, plan: Plan) -> Iterator[Plan]:
-    return (made_safe(case, each) for each in plans.alternatives(case, plan))
+    others = plans.alternatives(case, plan)
+    return (made_safe(case, each) for each in others if not _sparse_overflow(case, each))
 
 
 def _noted(case: Case, rule: str, before: Plan, after: Plan, why: str) -> Plan:
@@ -101,7 +102,7 @@ def _spread_out(case: Case, plan: Plan) -> Plan:
     )
 
 
-def _within_registers(case: Case, plan: Plan) -> Plan:
+def _within_limits(case: Case, plan: Plan) -> Plan:
     start, first = plan, _excess(case, plan)
     if first is None:
         return plan
@@ -111,10 +112,12 @@ def _within_registers(case: Case, plan: Plan) -> Plan:
 
 
 def _excess(case: Case, plan: Plan) -> tuple[str, str] | None:
-    """The rule by which the plan holds too much in a thread, and why."""
+    """The rule by which the plan holds too much, and why."""
     rules, held = case.rules.mend, registers.accumulators(case, plan.schedule)
     if case.target.is_nvidia:
         return None
+    if rules.sparse_step and (why := _sparse_overflow(case, plan)):
+        return "sparse_step", f"with the sparse unit's longer K step, {why}"
     if 0 < rules.ragged_registers < held and has_ragged_result(case, plan):
         return "ragged_registers", f"a ragged result of {held} registers would go through scratch"
     if rules.registers:
@@ -122,6 +125,13 @@ def _excess(case: Case, plan: Plan) -> tuple[str, str] | None:
         if found.budget and found.total > found.budget * rules.registers:
             return "registers", f"about {found.total} registers, of {found.budget}, risk a spill"
     return None
+
+
+def _sparse_overflow(case: Case, plan: Plan) -> str | None:
+    intrinsic = plan.schedule.intrinsic
+    if not intrinsic.sparse_unroll:
+        return None
+    return legality.overflow(case, assemble(case, plan), intrinsic)
 
 
 def lighter(case: Case, plan: Plan) -> Plan | None:

@@ -91,6 +91,7 @@ class Mend(NamedTuple):
     ragged_accumulator: bool
     huge_accumulator: bool
     padded_conv_init: bool
+    sparse_step: bool
     ragged_registers: CountOrOff
     registers: Annotated[float, Range(0, 2)]
     idle_share: Fraction

@@ -155,7 +155,10 @@ def _intrinsics(it: dict[str, Any]) -> str:
 
 def _withheld(heuristic: Heuristic) -> str:
     target, rules, _ = heuristic.setting
-    limits = {"sparse": "VDMFMA" * (not rules.intrinsics.sparse), "exclude": ", ".join(rules.intrinsics.exclude)}
+    limits = {
+        "sparse": "VDMFMA" * (not rules.intrinsics.sparse),
+        "exclude": ", ".join(rules.intrinsics.exclude),
+    }
     return "".join(
         f"; never {names}, by {heuristic.policy.origin(target, 'intrinsics', key)}"
         for key, names in limits.items()

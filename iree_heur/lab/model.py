@@ -8,6 +8,7 @@ from shutil import copyfileobj
 from typing import NamedTuple
 
 from iree_heur.compiler import launch
+from iree_heur.compiler.arguments import spec_flag
 from iree_heur.compiler.job import Dispatch, Job
 from iree_heur.core import files
 from iree_heur.core.errors import HeurError
@@ -45,6 +46,9 @@ def run(job: Job, policy: Policy, verify: bool = False) -> Summary:
                 raise HeurError(_failure(job, policy, finished, dispatches))
             sys.stderr.write(finished.log)
             _deliver(finished.directory / "output", draft, output)
+    if job.goal == "spec" and any(each.target and each.target.is_nvidia for each in dispatches):
+        flag = spec_flag("FILE" if output == "-" else output, is_cuda=True)
+        notes += (f"stock ignores --iree-codegen-tuning-spec-path for CUDA: give it {flag}",)
     taken = sum(each.config is not None for each in dispatches)
     return Summary(taken, sum(each.changed for each in dispatches), len(dispatches) - taken, notes)
 

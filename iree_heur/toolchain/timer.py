@@ -62,6 +62,8 @@ def _mismatch(got: Any, expected: Any, tolerance: float) -> str | None:
 def _checked(device: _Device, trial: Trial, module: Module, inputs: list[Any]) -> Any:
     """The function to time, or what is wrong with its result."""
     arguments = list(inputs)
+    if not trial.takes_storage:  # it may add to the old result in place
+        arguments[-1] = device.upload(*trial.inputs[-1])
     if trial.takes_storage:  # all ones is a NaN, so an element left unwritten shows
         arguments.append(
             device.upload(np.full(trial.expected.nbytes, 255, np.uint8), "UINT_8").get_buffer()

@@ -32,7 +32,7 @@ def test_against_a_baseline_only_what_moved_is_compiled():
 
 def test_a_hang_or_a_failure_costs_only_its_own_row():
     found = rows(
-        "check", SLOW, FAILS, "64x64x64", "1x512x512", "-t", "gfx942", "--timeout", "5", status=1
+        "check", SLOW, FAILS, "64x64x64", "1x512x512", "-t", "mi300x", "--timeout", "5", status=1
     )
     assert [row["status"] for row in found] == ["timeout", "failed", "ok", "ok"]
     assert [row["spills"] for row in found] == [None, None, 0, 0]

@@ -72,6 +72,14 @@ def test_a_spec_matches_no_other_dispatch_of_the_same_name(shape, target):
     assert stock(*arguments, "--iree-codegen-tuning-spec-path=spec.mlir") == stock(*arguments)
 
 
+def test_a_spec_for_cuda_names_the_flag_that_stock_obeys():
+    arguments = ["--iree-hal-target-device=cuda", "--iree-cuda-target=sm_80", EXAMPLE]
+    policy = file("p.toml", OTHER_SEEDS)
+    (note,) = write_spec([*arguments, "-o", "spec.mlir"], policy).notes
+    assert ours(*arguments, policy=policy)[0] == stock(*arguments, note.split()[-1])
+    assert stock(*arguments, note.split()[-1]) != stock(*arguments)
+
+
 def test_a_spec_under_upstream_is_empty_and_loads():
     write_spec([*MI300X, EXAMPLE, "-o", "spec.mlir"])
     assert "lowering_config" not in Path("spec.mlir").read_text()
@@ -92,12 +100,11 @@ def test_what_the_user_pinned_wins():
 
 
 def test_dumps_are_stocks():
-    def dumps(to):
-        return [f"--iree-hal-dump-executable-files-to={to}", f"--dump-compilation-phases-to={to}"]
-
-    stock(*MI300X, EXAMPLE, *dumps("a"))
-    ours(*MI300X, EXAMPLE, *dumps("b"))
-    theirs, mine = ({path.name: path.read_bytes() for path in Path(to).iterdir()} for to in "ab")
+    dumps = ["--iree-hal-dump-executable-files-to=d", "--dump-compilation-phases-to=d"]
+    stock(*MI300X, EXAMPLE, *dumps)
+    Path("d").rename("a")  # a kernel holds the name of the directory
+    ours(*MI300X, EXAMPLE, *dumps)
+    theirs, mine = ({path.name: path.read_bytes() for path in Path(to).iterdir()} for to in "ad")
     assert sorted(mine) == sorted(theirs)
     assert [name for name in mine if mine[name] != theirs[name]] == []
 
@@ -155,7 +162,7 @@ def test_verify_replaces_an_unhealthy_config():
     arguments = [
         MI300X[0],
         "--iree-rocm-target=gfx1100",
-        model("4096x4096x4096", "100x100x128 tB +="),
+        model("4096x4096x4096", "20x20x64 +="),
     ]
     dump = "--iree-hal-dump-executable-intermediates-to=asm"
     said = heur("compile", *arguments, dump, "--verify", "-o", "out.vmfb").stderr

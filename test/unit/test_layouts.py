@@ -31,7 +31,7 @@ def test_whole_tiles_pass():
     "arguments",
     [
         ["MFMA_F32_16x16x16_F16", "--swap", "lhs:0,1"],
-        [RDNA3, "--swap", "acc:0,1"],
+        [RDNA3, "--swap", "acc:1,2"],
         [RDNA3, "--ignore-shared-lanes"],
         ["4096x4096x4096", "-t", "gfx1100", "--ignore-shared-lanes"],
     ],

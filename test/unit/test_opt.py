@@ -74,4 +74,4 @@ def test_the_driver_starts_without_the_labs_libraries():
     )
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "mma_kind" in Path("out.mlir").read_text()
-    assert not {"numpy", "matplotlib", "tabulate", "iree.compiler.dialects.linalg"} & set(loaded)
+    assert not {"jinja2", "matplotlib", "tabulate", "iree.compiler.dialects.linalg"} & set(loaded)

@@ -54,7 +54,7 @@ def test_a_wrong_or_broken_module_gets_no_time_and_harms_no_other():
     )
     assert [found[at].status for at in range(3)] == ["wrong", "failed", "ok"]
     assert found[0].time_us is None
-    assert found[0].detail.startswith("result[0, 0] is")
+    assert found[0].detail.startswith("result[0, 0, 0] is")
 
 
 def test_no_device_says_what_to_do():
@@ -181,7 +181,7 @@ def test_winners_become_a_spec_that_serves_any_program():
         "--mlir-print-local-scope",
     ]
     flags += [
-        "--iree-codegen-tuning-spec-path=spec.mlir",
+        "--iree-codegen-transform-dialect-library=spec.mlir@configure",
         "--compile-to=executable-configurations",
         "-",
     ]

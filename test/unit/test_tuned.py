@@ -15,6 +15,7 @@ CONV = "conv 8x3x48x208 by 240x5x5 p2 +="
         ("ragged_accumulator", "100x100x128 tB +=", "mi300x"),
         ("huge_accumulator", "16384x32768x512 +=", "mi300x"),
         ("padded_conv_init", CONV, "mi355x"),
+        ("sparse_step", "conv 1x64x7x512 by 16x3x3 g2 NCHW/NCHW/NCHW out=f16", "gfx942"),
         ("ragged_registers", "150000x16384x16384 bf16 tB", "mi355x"),
         ("registers", "4096x4096x4096", "gfx1100"),
     ],

@@ -23,7 +23,7 @@ _GRID = list(product((1, 2, 4, 8, 16), (1, 2, 4, 8, 16, 32, 64), (256, 512, 1024
 _CUTOFF_FACTORS = list(product((1, 4, 16), (1, 0.5, 2, 0.25, 4)))  # on `small` and on `large`
 _LEAST_GAIN = log(1.01)  # in geomean; less is noise
 _CUTOFF_GAIN = log(1.02)
-_PRIOR = 1.0  # pulls a weight that the table does not settle towards the base's
+_PRIOR = 0.3  # pulls a weight that the table does not settle towards the base's
 
 
 class _Losses:

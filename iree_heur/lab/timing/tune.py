@@ -143,8 +143,8 @@ def report(searches: Sequence[Search], notes: list[str]) -> Report:
     )
 
 
-def write_spec(searches: Sequence[Search], policy: Policy, path: str) -> None:
-    """Each entry serves its op in any program, on the same target."""
+def write_spec(searches: Sequence[Search], policy: Policy, path: str) -> tuple[str, ...]:
+    """Each entry serves its op in any program, on the same target. Returns notes for the user."""
     won = {s.item.problem: (s.item, s.winner) for s in searches if s.winner}
     if not won:
         raise HeurError(f"no config has a time, so {path} is not written")
@@ -154,7 +154,7 @@ def write_spec(searches: Sequence[Search], policy: Policy, path: str) -> None:
         forced.append(Forced("", problem, item.machine.target.arch, config))
         functions.append(item.shape.nest(item.machine.target).function(f"shape{number}"))
     line = searches[0].item.machine.line.with_flag("o", path)._replace(inputs=("-",))
-    model.run(
+    return model.run(
         Job("spec", line, "upstream", (), forced=tuple(forced), stdin="".join(functions).encode()),
         policy,
-    )
+    ).notes
