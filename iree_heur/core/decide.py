@@ -7,6 +7,7 @@ from iree_heur.core.config import Config
 from iree_heur.core.errors import Declined, PolicyError
 from iree_heur.core.intrinsics import objection
 from iree_heur.core.legality import violation
+from iree_heur.core.mend import with_sparse_step_counted
 from iree_heur.core.plan import Plan, buffer_count
 from iree_heur.core.policy import Policy, load_policy
 from iree_heur.core.problem import Options, Problem, TiledProblem, bit_width
@@ -73,7 +74,12 @@ class Heuristic:
         try:
             plan = _plan(case, steps)
             config = steps.assemble(case, plan)
-            broken = violation(case, config)
+            broken = self._violation(case, config)
+            if broken and plan.schedule.intrinsic.sparse_unroll:
+                # IREE's steps overlook the sparse unroll. That must not sink an experiment.
+                plan = with_sparse_step_counted(case, plan)
+                config = steps.assemble(case, plan)
+                broken = self._violation(case, config)
         except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
             if steps == Steps():
                 raise
@@ -82,13 +88,17 @@ class Heuristic:
                 f"{self.policy.name}: a step's result does not fit {case.problem.describe()}: "
                 f"{error}"
             ) from None
-        # IREE's own choice is not the policy's fault.
-        if broken and config != self.stock.decide(case.problem).config:
+        if broken:
             raise PolicyError(
                 f"{self.policy.name} chose an illegal config for {case.problem.describe()} "
                 f"on {case.target.name}: {broken}"
             )
         return Decision(config, "", tuple(case.trace), case, plan)
+
+    def _violation(self, case: Case, config: Config) -> str | None:
+        """IREE's own choice is not the policy's fault."""
+        broken = violation(case, config)
+        return broken if broken and config != self.stock.decide(case.problem).config else None
 
 
 def _lowerings(problem: Problem, setting: Setting) -> tuple[Lowering, ...]:

@@ -1,5 +1,6 @@
 """What no policy may do. Judged on the finished config, so that no step can get round it."""
 
+from collections.abc import Callable
 from math import prod
 
 from iree_heur.core.case import Case
@@ -8,6 +9,8 @@ from iree_heur.core.plan import buffer_count
 from iree_heur.core.problem import DYNAMIC, bit_width
 from iree_heur.core.swizzles import is_valid
 from iree_heur.core.target import Intrinsic
+
+Rule = Callable[[Case, Config, Intrinsic], str | None]
 
 
 def violation(case: Case, config: Config) -> str | None:
@@ -20,7 +23,7 @@ def violation(case: Case, config: Config) -> str | None:
     return (
         _malformed(case, config)
         or _thread_mismatch(case, config, intrinsic)
-        or _ragged(case, config, intrinsic)
+        or ragged(case, config, intrinsic)
         or overflow(case, config, intrinsic)
         or _bad_copy(case, config, intrinsic)
     )
@@ -58,7 +61,7 @@ def _thread_mismatch(case: Case, config: Config, intrinsic: Intrinsic) -> str | 
     return None
 
 
-def _ragged(case: Case, config: Config, intrinsic: Intrinsic) -> str | None:
+def ragged(case: Case, config: Config, intrinsic: Intrinsic) -> str | None:
     if config.padding or config.padding_conv:
         return None
     steps = {loop: config.workgroup[loop] for loop in case.static.m + case.static.n}

@@ -32,8 +32,12 @@ def made_safe(case: Case, plan: Plan) -> Plan:
 
 
 def safe_alternatives(case: Case, plan: Plan) -> Iterator[Plan]:
-    others = plans.alternatives(case, plan)
-    return (made_safe(case, each) for each in others if not _sparse_overflow(case, each))
+    return (made_safe(case, each) for each in plans.alternatives(case, plan))
+
+
+def with_sparse_step_counted(case: Case, plan: Plan) -> Plan:
+    found = _sparse_step(case, plan)
+    return _noted(case, "sparse_step", plan, *found) if found else plan
 
 
 def _noted(case: Case, rule: str, before: Plan, after: Plan, why: str) -> Plan:
@@ -74,7 +78,28 @@ def _padded_conv_init(case: Case, plan: Plan) -> tuple[Plan, str] | None:
     return plan._replace(pad_conv=False), why
 
 
+def _sparse_step(case: Case, plan: Plan) -> tuple[Plan, str] | None:
+    if not (plan.schedule.intrinsic.sparse_unroll and (why := _misfit(case, plan))):
+        return None
+    while _misfit(case, plan, legality.overflow):
+        offers = (*_divided(plan.schedule, "k_tiles"), *_smaller_tiles(plan.schedule))
+        if (smaller := next(_fitting(case, plan, offers), None)) is None:
+            break
+        plan = smaller
+    if _misfit(case, plan, legality.ragged):
+        shorter = _fitting(case, plan, _divided(plan.schedule, "k_tiles"))
+        fitting = (each for each in shorter if not _misfit(case, each))
+        plan = next(fitting, plan._replace(padded=True))
+    return plan, f"with the sparse unit's longer K step, {why}"
+
+
+def _misfit(case: Case, plan: Plan, *only: legality.Rule) -> str | None:
+    config, rules = assemble(case, plan), only or (legality.overflow, legality.ragged)
+    return next(filter(None, (rule(case, config, plan.schedule.intrinsic) for rule in rules)), None)
+
+
 _FAULTS = {
+    "sparse_step": _sparse_step,
     "ragged_accumulator": _ragged_accumulator,
     "huge_accumulator": _huge_accumulator,
     "padded_conv_init": _padded_conv_init,
@@ -116,8 +141,6 @@ def _excess(case: Case, plan: Plan) -> tuple[str, str] | None:
     rules, held = case.rules.mend, registers.accumulators(case, plan.schedule)
     if case.target.is_nvidia:
         return None
-    if rules.sparse_step and (why := _sparse_overflow(case, plan)):
-        return "sparse_step", f"with the sparse unit's longer K step, {why}"
     if 0 < rules.ragged_registers < held and has_ragged_result(case, plan):
         return "ragged_registers", f"a ragged result of {held} registers would go through scratch"
     if rules.registers:
@@ -125,13 +148,6 @@ def _excess(case: Case, plan: Plan) -> tuple[str, str] | None:
         if found.budget and found.total > found.budget * rules.registers:
             return "registers", f"about {found.total} registers, of {found.budget}, risk a spill"
     return None
-
-
-def _sparse_overflow(case: Case, plan: Plan) -> str | None:
-    intrinsic = plan.schedule.intrinsic
-    if not intrinsic.sparse_unroll:
-        return None
-    return legality.overflow(case, assemble(case, plan), intrinsic)
 
 
 def lighter(case: Case, plan: Plan) -> Plan | None:

@@ -58,7 +58,8 @@ class Nest(NamedTuple):
         for i in inputs:
             element, shape = self.elements[i], self.shape(i)
             if element == SCALE or bit_width(element) < 8:  # the ABI has no such buffers
-                as_bytes = _tensor((*shape[:-1], shape[-1] * bit_width(element) // 8), "i8")
+                row = tuple(size * bit_width(element) // 8 for size in shape[-1:])
+                as_bytes = _tensor(shape[:-1] + row, "i8")
                 arguments.append(f"%bytes{i}: {as_bytes}")
                 cast = f"{as_bytes} -> {_tensor(shape, element)}"
                 lines.append(f"%in{i} = iree_tensor_ext.bitcast %bytes{i} : {cast}")

@@ -41,6 +41,11 @@ def test_explain_tells_why_it_declines():
     )
 
 
+def test_a_scaled_matmul_with_a_single_scale_is_declined():
+    found = rows("explain", "1x4096x32 mxfp4", "1x1x32 mxfp8", "-t", "mi355x")
+    assert all(row["reason"] and not row["lowering_config"] for row in found)
+
+
 def test_rows_are_in_input_order():
     found = rows("explain", "64x64x64", EXAMPLE, "32x32x32", "i8", "--target", "mi300x", "gfx1201")
     assert [(row["problem"], row["target"]) for row in found] == [

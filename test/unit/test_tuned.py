@@ -15,7 +15,7 @@ CONV = "conv 8x3x48x208 by 240x5x5 p2 +="
         ("ragged_accumulator", "100x100x128 tB +=", "mi300x"),
         ("huge_accumulator", "16384x32768x512 +=", "mi300x"),
         ("padded_conv_init", CONV, "mi355x"),
-        ("sparse_step", "conv 1x64x7x512 by 16x3x3 g2 NCHW/NCHW/NCHW out=f16", "gfx942"),
+        ("sparse_step", "8x32768x4224 tB", "mi300x"),
         ("ragged_registers", "150000x16384x16384 bf16 tB", "mi355x"),
         ("registers", "4096x4096x4096", "gfx1100"),
     ],
@@ -29,6 +29,12 @@ def test_a_rule_mends_its_fault_and_can_be_switched_off(rule, shape, target):
     )
     (broken,) = rows("check", shape, "-t", target, "-p", off, status=1)
     assert broken["finding"]
+
+
+def test_other_seeds_do_not_trip_over_the_sparse_step():
+    policy = file("deep.toml", "[seeds.default.gemm]\nsmall.k_bits = 4096\nmedium.k_bits = 4096")
+    found = rows("check", "8x2784x15104", "8x4096x4352 tB", "-t", "gfx942", "-p", policy)
+    assert [row["mends"] for row in found] == ["sparse_step"] * 2
 
 
 def test_a_result_just_under_2_gib_stays_in_place():
