@@ -63,17 +63,15 @@ def compare(name, target):
     dump = f"--iree-hal-dump-executable-configurations-to={dumps}"
     stock = native.run("iree-compile", [*arguments, dump])
     if stock.returncode:
-        print(
-            f"{name} {target}: stock fails: {re.search('error: .{0,150}|$', stock.stderr.decode())[0]}"
-        )
+        error = re.search("error: .{0,150}|$", stock.stderr.decode())[0]
+        print(f"{name} {target}: stock fails: {error}")
         return
     texts = [path.read_text() for path in dumps.iterdir()]
     mma = sum("mma_kind" in text and "<TileAndFuse>" in text for text in texts)
     summary = compile_model([*arguments, "-o", "ours.vmfb"])
     same = Path("ours.vmfb").read_bytes() == stock.stdout
-    print(
-        f"{name} {target}: same .vmfb: {same}; Python took {summary.taken} of {mma} MMA, left {summary.left}"
-    )
+    counts = f"Python took {summary.taken} of {mma} MMA, left {summary.left}"
+    print(f"{name} {target}: same .vmfb: {same}; {counts}")
 
 
 def main():

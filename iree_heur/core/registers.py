@@ -56,11 +56,15 @@ def accumulators(case: Case, schedule: Schedule) -> int:
     return tiles * bits // _REGISTER_BITS
 
 
+def available(case: Case, schedule: Schedule) -> int:
+    threads = schedule.subgroups * case.target.subgroup_size
+    return register_budget(case.target, case.rules.register_file, threads)
+
+
 def estimate(case: Case, plan: Plan) -> Estimate:
     weights, schedule = case.rules.registers, plan.schedule
     parts = {name: round(getattr(weights, name) * n) for name, n in terms(case, plan).items()}
-    threads = schedule.subgroups * case.target.subgroup_size
-    budget = register_budget(case.target, case.rules.register_file, threads) * weights.calibrated
+    budget = available(case, schedule) * weights.calibrated
     if budget and _pads_old_result(case, plan):  # each thread then holds the whole tile
         parts["padded old result"] = prod(schedule.tile[:2])
     return Estimate(parts, sum(parts.values()), budget)

@@ -220,3 +220,9 @@ def test_a_table_of_format_1_opens_and_a_later_one_is_refused():
         "line 2: format 2 is not one that this release reads"
         in heur("score", later, status=2).stderr
     )
+
+
+def test_tiles_that_cannot_fit_the_registers_rank_last_on_nvidia_too():
+    for config in candidates("4096x4096x4096", "h100", "tuned")[:48]:
+        rows_in_tile, columns, _ = config.workgroup
+        assert rows_in_tile * columns / config.threads < min(255, 65536 / config.threads)
