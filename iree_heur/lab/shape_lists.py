@@ -21,7 +21,6 @@ _TYPE_COLUMNS = (
     "dtype",
     "type",
     "data_type",
-    "datatype",
     "input_dtype",
     "element_type",
     "precision",
@@ -75,6 +74,8 @@ def of_line(line: str, dtype: str, name: str = "") -> list[Entry]:
 
 def _of_row(row: Row, dtype: str) -> list[Entry]:
     name, columns = row.text("name", "label", "layer", "tag"), row.cells.keys()
+    if name.lower() in ("total", "grand total"):
+        return []  # a spreadsheet's sums
     dtype = element_type(row.text(*_TYPE_COLUMNS) or dtype)
     if "knob_m" in columns and not row.text("knob_m", "knob_n", "knob_k"):
         return []  # amdsharktuner's row for its baseline
@@ -90,8 +91,8 @@ def matmul_of(row: Row, dtype: str) -> Matmul:
     return Matmul(
         row.count("m", "knob_m"), row.count("n", "knob_n"), row.count("k", "knob_k"), dtype,
         batch=row.count("batch", "b", "batch_size", "batch_count", default=1),
-        transpose_a=_switch(row, "ta", "transa", "trans_a", "transpose_a"),
-        transpose_b=_switch(row, "tb", "transb", "trans_b", "transpose_b"),
+        transpose_a=_switch(row, "t_a", "trans_a", "transpose_a"),
+        transpose_b=_switch(row, "t_b", "trans_b", "transpose_b"),
         accumulate=_switch(row, "accumulate"),
         acc=acc,
         result=result,
@@ -101,7 +102,7 @@ def matmul_of(row: Row, dtype: str) -> Matmul:
 def _switch(row: Row, *names: str) -> bool:
     cell = row.text(*names)
     if cell.lower() not in _YES + _NO:
-        raise HeurError(f"{names[0]} is '{cell}': write T or N, or true or false")
+        raise HeurError(f"{names[-1]} is '{cell}': write T or N, or true or false")
     return cell.lower() in _YES
 
 

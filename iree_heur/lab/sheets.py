@@ -22,8 +22,11 @@ class Row(NamedTuple):
     delimiter: str
 
     def text(self, *names: str) -> str:
-        """The first of these columns that holds something."""
-        return next((cell for name in names if (cell := self.cells.get(name))), "")
+        """The first of these columns that holds something. `input_dtype` finds `inputDtype` too."""
+        for name in names:
+            if cell := self.cells.get(name) or self.cells.get(name.replace("_", "")):
+                return cell
+        return ""
 
     def count(self, *names: str, default: int | None = None) -> int:
         cell = self.text(*names)

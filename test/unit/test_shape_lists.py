@@ -25,6 +25,9 @@ def read(text, encoding="utf-8"):
         "tb\tnote\tK\tN\tM\tdtype\n"
         '1\t"a\tb"\t512\t1024\t4096.0\thalf\n\n0\t\t32\t64\t150 000\tbf16',
         'index,M,N,K,dtype,tB\n0,"4,096",1024,512,float16,T\n# gone\n1,"150,000",64,32,bf16,N\n',
+        "Name,M,N,K,inputDtype,transposeB\na,4096,1024,512,f16,T\nb,150000,64,32,bf16,N\n"
+        "Total,154096,1088,544,,\n",
+        "M,N,K,Data Type,T B\n4096,1024,512,f16,T\n150000,64,32,bf16,N\n",
         "Shapes that regress:\n- 4096×1024×512 tB\n\n- `150000 x 64 x 32 bf16`  # tall\n",
         "| shape | ms |\n|---|---:|\n| 4096x1024x512 tB | 3 |\n| 150000x64x32xbf16 | 4 |\n",
     ],
@@ -64,7 +67,7 @@ def test_amdsharktuners_rows_are_one_shape():
         ("M,N,K\n1.5,2,3", "line 2: M is '1.5'"),
         ("M,N,K,M\n1,2,3,4", "line 1: two columns are called 'm'"),
         ("M,N,K,dtype\n1,2,3,f61", "line 2: unknown type 'f61'"),
-        ("M,N,K,tA\n1,2,3,maybe", "line 2: ta is 'maybe'"),
+        ("M,N,K,tA\n1,2,3,maybe", "line 2: transpose_a is 'maybe'"),
         (f"M,N,K\n{'9' * 5000},2,3", "line 2: a size is past the limit of 2,147,483,647"),
         ("2147483647x2147483647x2", "line 1: an operand is past the limit"),
         ("1x2x3\n4096x4096", "line 2: '4096x4096' is neither MxNxK nor BxMxNxK"),
