@@ -6,7 +6,9 @@ python benchmarks/drop_in.py DIRECTORY...
 import re
 import sys
 from collections import Counter
+from contextlib import chdir
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from iree_heur.lab import run_lines
 from iree_heur.toolchain import native
@@ -29,4 +31,6 @@ def main(directories):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    directories = [str(Path(each).resolve()) for each in sys.argv[1:]]
+    with TemporaryDirectory() as scratch, chdir(scratch):  # some lines write files
+        main(directories)

@@ -14,10 +14,10 @@ SERIAL = "--mlir-disable-threading"
 
 def compare(run_line):
     """What differs; how many MMA TileAndFuse configs stock adds; how many Python chose."""
-    arguments = [
-        SERIAL,
-        *(word for word in without_not(run_line.commands[0])[1:] if word != "2>&1"),
-    ]
+    words = [word for word in without_not(run_line.commands[0])[1:] if word != "2>&1"]
+    if "-o" in words:  # compare what it would write
+        del words[words.index("-o") : words.index("-o") + 2]
+    arguments = [SERIAL, *words]
     stock, chosen = native.run("iree-opt", arguments), []
     try:
         ours = driver.run(
