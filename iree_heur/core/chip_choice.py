@@ -2,7 +2,9 @@
 
 from math import prod
 
+from iree_heur.core import cost
 from iree_heur.core.case import Case
+from iree_heur.core.plan import Plan
 from iree_heur.core.rules import SizeClass
 from iree_heur.core.sizing import classify, cutoffs_for, intensity
 from iree_heur.core.target import Chip
@@ -13,18 +15,11 @@ _INTRINSIC_AREA = 16 * 16  # the intrinsic is not chosen yet
 def choose_chip(case: Case) -> Chip | None:
     """None sizes it as for an architecture: fixed cutoffs, and no filling."""
     chip, rules = case.target.chip, case.rules.mend
-    if not case.is_static or not (rules.architecture_waves if chip else rules.idle_share):
+    if not (chip and case.is_static and rules.architecture_waves):
         return chip
     value = intensity(case)
     as_architecture = classify(value, cutoffs_for(case, None).cutoffs)
     count = _workgroups(case, as_architecture)
-    if chip is None:
-        units = case.rules.cost.compute_units
-        if count >= units * rules.idle_share or as_architecture == "small":
-            return None
-        why = f"about {count} workgroups would leave most of a typical {case.target.arch} idle"
-        case.note("mend", rule="idle_share", reason=f"{why}; size it for {units} compute units")
-        return Chip(units)
     if (
         as_architecture != "large"
         or count < rules.architecture_waves * chip.compute_units
@@ -36,6 +31,17 @@ def choose_chip(case: Case) -> Chip | None:
     )
     case.note("mend", rule="architecture_waves", reason=f"{why}; size it as the architecture does")
     return None
+
+
+def typical_chip(case: Case, plan: Plan) -> tuple[Chip, str] | None:
+    """Where only an architecture is named and the plan would idle it: a chip to fill, and why."""
+    if case.target.chip or not (case.is_static and case.rules.mend.idle_share):
+        return None
+    count, units = cost.workgroups(case, plan), cost.compute_units(case)
+    if count >= units * case.rules.mend.idle_share:
+        return None
+    why = f"{count} workgroups would leave most of a typical {case.target.arch} idle"
+    return Chip(units), f"{why}; size it for {units} compute units"
 
 
 def _workgroups(case: Case, size: SizeClass) -> int:

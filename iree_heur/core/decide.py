@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from iree_heur.core.case import Case, Lowering, Setting, Step, make_case
+from iree_heur.core.chip_choice import typical_chip
 from iree_heur.core.config import Config
 from iree_heur.core.errors import Declined, PolicyError
 from iree_heur.core.intrinsics import objection
@@ -55,7 +56,7 @@ class Heuristic:
         trace: list[Step] = []
         reasons = []
         try:
-            lowerings = _lowerings(problem, self.setting)
+            lowerings = _lowerings(problem, self.setting, trace)
         except Declined as refusal:
             return Decision(None, str(refusal))
         for lowering in lowerings:
@@ -101,7 +102,7 @@ class Heuristic:
         return broken if broken and config != self.stock.decide(case.problem).config else None
 
 
-def _lowerings(problem: Problem, setting: Setting) -> tuple[Lowering, ...]:
+def _lowerings(problem: Problem, setting: Setting, trace: list[Step]) -> tuple[Lowering, ...]:
     """The ways to try, in order."""
     types, options = problem.types, setting.options
     if 0 in problem.bounds:
@@ -122,6 +123,10 @@ def _lowerings(problem: Problem, setting: Setting) -> tuple[Lowering, ...]:
         return ("direct_conv", "igemm") if options.igemm else ("direct_conv",)
     if not options.igemm:
         raise Declined("--iree-codegen-llvmgpu-use-igemm=false")
+    if setting.rules.mend.channel_order and problem.conv.misorders_channels:
+        why = "its implicit GEMM would mix up the channel loops, so convolve directly"
+        trace.append(Step("mend", {"rule": "channel_order", "reason": why}))
+        return ("direct_conv", "igemm")
     return ("igemm",)
 
 
@@ -131,7 +136,17 @@ def _plan(case: Case, steps: Steps) -> Plan:
     unpadded = case.m + case.n
     case.m, case.n = steps.pad_sizes(case, case.m), steps.pad_sizes(case, case.n)
     case.note("shape", lowering=case.lowering, m=case.m, n=case.n, k=case.k, batch=case.batch)
-    case.chip = steps.choose_chip(case)
+    case.chip, start = steps.choose_chip(case), len(case.trace)
+    plan = _sized(case, steps, case.m + case.n != unpadded)
+    if instead := typical_chip(case, plan):
+        del case.trace[start:]
+        case.chip, why = instead
+        case.note("mend", rule="idle_share", reason=why)
+        plan = _sized(case, steps, case.m + case.n != unpadded)
+    return steps.refine(case, plan)
+
+
+def _sized(case: Case, steps: Steps, rounded_up: bool) -> Plan:
     size = steps.size_class(case)
     case.note("size_class", size_class=size)
     seeds = steps.seeds(case, size)
@@ -145,7 +160,7 @@ def _plan(case: Case, steps: Steps) -> Plan:
 
     search = _Search(case, steps, size, seeds, intrinsics, buffer_count(not no_dma, stages))
     try:
-        schedule, padded = search.schedule(aligned=True), case.m + case.n != unpadded
+        schedule, padded = search.schedule(aligned=True), rounded_up
     except Declined as refusal:
         if not case.is_static:
             raise Declined(f"{refusal}, and a dynamic shape cannot be padded") from None
@@ -156,7 +171,7 @@ def _plan(case: Case, steps: Steps) -> Plan:
     converts = case.lowering != "direct_conv" and schedule.intrinsic.name.startswith(
         case.rules.pipeline.convert_acc_gemm
     )
-    return steps.refine(case, Plan(schedule, padded, not no_dma, stages, converts))
+    return Plan(schedule, padded, not no_dma, stages, converts)
 
 
 def _prefetch_stages(case: Case) -> int:

@@ -5,11 +5,19 @@ from math import prod
 
 from iree_heur.core import cost, legality, plans, registers
 from iree_heur.core.case import Case
-from iree_heur.core.plan import Plan, assemble, has_ragged_result, pads_conv
+from iree_heur.core.plan import (
+    Plan,
+    assemble,
+    has_ragged_result,
+    pads_conv,
+    plan_shared_bytes,
+    workgroup_tile,
+)
 from iree_heur.core.problem import DYNAMIC, Sizes, bit_width, extent
 from iree_heur.core.schedule import Schedule
 
 _BUFFER_BYTES = 2**31  # from here on, IREE addresses a buffer with plain pointers
+_FEW_TILES = 2
 _MOST_SUBGROUPS = 8  # more would halve each thread's registers again
 
 
@@ -72,10 +80,29 @@ def _huge_accumulator(case: Case, plan: Plan) -> tuple[Plan, str] | None:
 
 
 def _padded_conv_init(case: Case, plan: Plan) -> tuple[Plan, str] | None:
-    if not (case.problem.reads_init and pads_conv(case, plan)):
+    if not (case.problem.reads_init and has_ragged_result(case, plan) and pads_conv(case, plan)):
         return None
     why = "padding_conv would pad the old result too, which does not fuse; pad only the GEMM"
     return plan._replace(pad_conv=False), why
+
+
+def _ragged_rows(case: Case, plan: Plan) -> tuple[Plan, str] | None:
+    """An RDNA4 lane holds eight rows. LLVM unrolls their masked copy only in larger tiles."""
+    schedule = plan.schedule
+    if not (plan.padded and schedule.intrinsic.name.startswith("WMMAR4")):
+        return None
+    tile, m, n = workgroup_tile(case, schedule), case.static.m, case.static.n
+    tiles = dict(zip(m + n, schedule.m_tiles + schedule.n_tiles, strict=True))
+    ragged = {loop for loop in tiles if case.bounds[loop] % tile[loop]}
+    if m[-1] not in ragged or prod(tiles.values()) > _FEW_TILES:
+        return None
+    if m[-1] < n[-1] and not any(tiles[loop] > 1 for loop in ragged - {m[-1], n[-1]}):
+        return None
+    result_bytes = prod(filter(None, tile)) * bit_width(case.types.acc) // 8
+    if plan_shared_bytes(case, plan) + result_bytes > case.target.shared_bytes:
+        return None
+    why = "its ragged rows would be copied through scratch, so write them through shared memory"
+    return plan._replace(promote_result=True), why
 
 
 def _sparse_step(case: Case, plan: Plan) -> tuple[Plan, str] | None:
@@ -103,6 +130,7 @@ _FAULTS = {
     "ragged_accumulator": _ragged_accumulator,
     "huge_accumulator": _huge_accumulator,
     "padded_conv_init": _padded_conv_init,
+    "ragged_rows": _ragged_rows,
 }
 
 

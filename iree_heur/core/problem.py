@@ -64,6 +64,16 @@ class Convolution(NamedTuple):
     gemm_loop: Sizes  # for each loop, the GEMM loop that it joins; empty if there is no GEMM
     filter_is_lhs: bool
 
+    @property
+    def misorders_channels(self) -> bool:
+        """Whether IREE's im2col and its GEMM disagree on the order of the channel loops."""
+        if not self.gemm_loop:
+            return False
+        with_window = {self.gemm_loop[loop] for loop in self.window}
+        channels = (loop for axis in self.filter_axes for loop in axis if loop in self.in_channels)
+        joined = [to for loop in channels if (to := self.gemm_loop[loop]) not in with_window]
+        return joined != sorted(joined)
+
 
 class Problem(NamedTuple):
     """A root op. For a convolution, `loops` describes its implicit GEMM, if it has one."""

@@ -91,6 +91,8 @@ class Mend(NamedTuple):
     ragged_accumulator: bool
     huge_accumulator: bool
     padded_conv_init: bool
+    ragged_rows: bool
+    channel_order: bool
     sparse_step: bool
     ragged_registers: CountOrOff
     registers: Annotated[float, Range(0, 2)]
