@@ -6,6 +6,7 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from textwrap import shorten
 from time import perf_counter
 from typing import Any, Literal, NamedTuple
 
@@ -40,9 +41,10 @@ def failure(status: int | None, log: str, timeout: float | None) -> Kernel:
     if status is None:
         return Kernel("timeout", f"no result in {timeout:g} s", seconds=timeout or 0.0)
     said = re.search(r"(?:error|LLVM ERROR): (.*)", native.without_stack_dump(log))
+    message = shorten(said[1], 240, placeholder=" ...") if said else ""
     if signal := native.cause_of_death(status):
-        return Kernel("crashed", f"{signal}, {said[1][:200]}" if said else signal)
-    return Kernel("failed", said[1][:200] if said else log.strip()[-200:])
+        return Kernel("crashed", f"{signal}, {message}" if message else signal)
+    return Kernel("failed", message or log.strip()[-200:])
 
 
 def build(executable: str, name: str, arguments: Sequence[str], timeout: float | None) -> Kernel:
