@@ -60,12 +60,14 @@ def compare(name, target):
     arguments = [*targets.compile_flags(target, load_policy("upstream")), imported(name)]
     arguments += [TO_F16] * (not target.startswith("mi"))
     dumps = Path(f"{name}-{target}")
-    dump = f"--iree-hal-dump-executable-configurations-to={dumps}"
-    stock = native.run("iree-compile", [*arguments, dump])
+    stock = native.run("iree-compile", arguments)
     if stock.returncode:
         error = re.search("error: .{0,150}|$", stock.stderr.decode())[0]
         print(f"{name} {target}: stock fails: {error}")
         return
+    # In a run of its own, since dumping changes the locations in the .vmfb.
+    dump = f"--iree-hal-dump-executable-configurations-to={dumps}"
+    native.run("iree-compile", [*arguments, dump, "-o", os.devnull])
     texts = [path.read_text() for path in dumps.iterdir()]
     mma = sum("mma_kind" in text and "<TileAndFuse>" in text for text in texts)
     summary = compile_model([*arguments, "-o", "ours.vmfb"])
