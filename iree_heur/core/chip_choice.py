@@ -5,10 +5,12 @@ from math import prod
 from iree_heur.core import cost
 from iree_heur.core.case import Case
 from iree_heur.core.plan import Plan
+from iree_heur.core.problem import bit_width
 from iree_heur.core.rules import SizeClass
 from iree_heur.core.sizing import classify, cutoffs_for, intensity
 from iree_heur.core.target import Chip
 
+_CUTOFF_BITS = 16  # an architecture's cutoffs ignore that narrower types run faster
 _INTRINSIC_AREA = 16 * 16  # the intrinsic is not chosen yet
 
 
@@ -16,6 +18,8 @@ def choose_chip(case: Case) -> Chip | None:
     """None sizes it as for an architecture: fixed cutoffs, and no filling."""
     chip, rules = case.target.chip, case.rules.mend
     if not (chip and case.is_static and rules.architecture_waves):
+        return chip
+    if bit_width(case.types.lhs) < _CUTOFF_BITS:
         return chip
     value = intensity(case)
     as_architecture = classify(value, cutoffs_for(case, None).cutoffs)

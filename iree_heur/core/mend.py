@@ -9,7 +9,7 @@ from iree_heur.core.plan import (
     Plan,
     assemble,
     has_ragged_result,
-    pads_conv,
+    pads_conv_init,
     plan_shared_bytes,
     workgroup_tile,
 )
@@ -50,8 +50,8 @@ def with_sparse_step_counted(case: Case, plan: Plan) -> Plan:
 
 def _noted(case: Case, rule: str, before: Plan, after: Plan, why: str) -> Plan:
     if after != before:
-        change = f"{before.schedule.describe()} becomes {after.schedule.describe()}: "
-        case.note("mend", rule=rule, reason=change * (after.schedule != before.schedule) + why)
+        old, new = before.schedule.describe(), after.schedule.describe()
+        case.note("mend", rule=rule, reason=f"{old} becomes {new}: " * (old != new) + why)
     return after
 
 
@@ -80,7 +80,7 @@ def _huge_accumulator(case: Case, plan: Plan) -> tuple[Plan, str] | None:
 
 
 def _padded_conv_init(case: Case, plan: Plan) -> tuple[Plan, str] | None:
-    if not (case.problem.reads_init and has_ragged_result(case, plan) and pads_conv(case, plan)):
+    if not pads_conv_init(case, plan):
         return None
     why = "padding_conv would pad the old result too, which does not fuse; pad only the GEMM"
     return plan._replace(pad_conv=False), why
@@ -105,11 +105,23 @@ def _ragged_rows(case: Case, plan: Plan) -> tuple[Plan, str] | None:
     return plan._replace(promote_result=True), why
 
 
+def _several_groups(case: Case, plan: Plan) -> tuple[Plan, str] | None:
+    conv, schedule = case.problem.conv, plan.schedule
+    if not (conv and conv.filter_is_lhs and plan.padded) or schedule.intrinsic.batch:
+        return None
+    if prod(schedule.batch_tiles) == 1:
+        return None
+    single = schedule._replace(batch_tiles=(1,) * len(schedule.batch_tiles))
+    why = "padding several groups in one tile can stall or crash the compiler, so take one"
+    return plan._replace(schedule=single), why
+
+
 def _sparse_step(case: Case, plan: Plan) -> tuple[Plan, str] | None:
     if not (plan.schedule.intrinsic.sparse_unroll and (why := _misfit(case, plan))):
         return None
     while _misfit(case, plan, legality.overflow):
         offers = (*_divided(plan.schedule, "k_tiles"), *_smaller_tiles(plan.schedule))
+        offers += _divided(plan.schedule, "batch_tiles")
         if (smaller := next(_fitting(case, plan, offers), None)) is None:
             break
         plan = smaller
@@ -130,6 +142,7 @@ _FAULTS = {
     "ragged_accumulator": _ragged_accumulator,
     "huge_accumulator": _huge_accumulator,
     "padded_conv_init": _padded_conv_init,
+    "several_groups": _several_groups,
     "ragged_rows": _ragged_rows,
 }
 

@@ -53,6 +53,16 @@ def pads_conv(case: Case, plan: Plan) -> bool:
     return case.lowering == "igemm" and plan.padded and bool(assemble(case, plan).padding_conv)
 
 
+def pads_conv_init(case: Case, plan: Plan) -> bool:
+    """Whether `padding_conv` would pad values in memory, in a way that does not fuse."""
+    if not (case.problem.reads_init and has_ragged_result(case, plan) and pads_conv(case, plan)):
+        return False
+    tile = workgroup_tile(case, plan.schedule)
+    ragged = (loop for loop in case.static.m + case.static.n if case.bounds[loop] % tile[loop])
+    # Within one tile the padding is static, which fuses unless the result is updated in place.
+    return case.problem.accumulates or any(case.bounds[loop] > tile[loop] for loop in ragged)
+
+
 def assemble(case: Case, plan: Plan) -> Config:
     schedule, intrinsic = plan.schedule, plan.schedule.intrinsic
     direct = case.lowering == "direct_conv"

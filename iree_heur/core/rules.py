@@ -91,6 +91,7 @@ class Mend(NamedTuple):
     ragged_accumulator: bool
     huge_accumulator: bool
     padded_conv_init: bool
+    several_groups: bool
     ragged_rows: bool
     channel_order: bool
     sparse_step: bool

@@ -17,6 +17,7 @@ CONV = "conv 8x3x48x208 by 240x5x5 p2 +="
         ("padded_conv_init", CONV, "mi355x"),
         ("ragged_rows", "conv 2x7x7x64 by 256x1x1 i8 NCHW/NCHW/NCHW", "rx9070xt"),
         ("ragged_rows", "conv 32x64x14x448 by 24x3x3 i8 p0x1", "rx9070xt"),
+        ("several_groups", "conv 18x32x7x4 by 24x3x3 f8 p1x0 g4 NCHW/NCHW/NCHW", "mi355x"),
         ("channel_order", "conv 2x1x32x64 by 64x3x3 p1 data-gradient", "mi300x"),
         ("sparse_step", "8x32768x4224 tB", "mi300x"),
         ("ragged_registers", "150000x16384x16384 bf16 tB", "mi355x"),
@@ -38,6 +39,25 @@ def test_other_seeds_do_not_trip_over_the_sparse_step():
     policy = file("deep.toml", "[seeds.default.gemm]\nsmall.k_bits = 4096\nmedium.k_bits = 4096")
     found = rows("check", "8x2784x15104", "8x4096x4352 tB", "-t", "gfx942", "-p", policy)
     assert [row["mends"] for row in found] == ["sparse_step"] * 2
+
+
+def test_the_sparse_step_shrinks_the_batch_tile_when_nothing_else_is_left():
+    shape = "conv 128x16x48x128 by 128x1x1 s2 g32 weights-gradient NCHW/NCHW/NCHW +="
+    (row,) = rows("check", shape, "-t", "mi300x", "-p", "tuned")
+    assert row["config"].startswith("2x16x8x512 VDMFMA")
+
+
+@pytest.mark.parametrize(
+    ("shape", "target"),
+    [
+        ("conv 1x48x64x384 by 16x3x3 p1 +=", "gfx1100"),  # padding_conv, but no ragged result
+        ("conv 4x56x28x384 by 320x3x3 p0x1 s2 d2 += out=f16", "rx9070xt"),  # ragged in one tile
+        ("8x9216x8704x1984 i8", "mi355x"),  # large only by an architecture's cutoffs
+    ],
+)
+def test_a_rule_leaves_the_healthy_side_of_its_fault(shape, target):
+    (row,) = rows("check", shape, "-t", target, "-p", "tuned")
+    assert row["mends"] is None
 
 
 def test_a_result_just_under_2_gib_stays_in_place():
