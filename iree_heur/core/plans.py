@@ -55,5 +55,4 @@ def _shares(sizes: Sizes, intrinsic_size: int) -> list[tuple[Sizes, Sizes]]:
 def rank(case: Case, plan: Plan) -> tuple[bool, float, int]:
     """Lower is better. A plan that is expected to spill comes after all that are not."""
     expected = cost.cost(cost.terms(case, plan), case.rules.cost)
-    crowded = registers.estimate(case, plan).total > registers.available(case, plan.schedule)
-    return crowded, round(expected, 9), -prod(plan.schedule.tile)
+    return registers.overflows(case, plan), round(expected, 9), -prod(plan.schedule.tile)

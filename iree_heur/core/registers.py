@@ -61,6 +61,11 @@ def available(case: Case, schedule: Schedule) -> int:
     return register_budget(case.target, case.rules.register_file, threads)
 
 
+def overflows(case: Case, plan: Plan) -> bool:
+    """By the estimate, calibrated or not: good enough to rank by."""
+    return estimate(case, plan).total > available(case, plan.schedule)
+
+
 def estimate(case: Case, plan: Plan) -> Estimate:
     weights, schedule = case.rules.registers, plan.schedule
     parts = {name: round(getattr(weights, name) * n) for name, n in terms(case, plan).items()}

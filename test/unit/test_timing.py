@@ -10,7 +10,7 @@ import pytest
 from support.run import EXAMPLE, file, heur, rows
 
 from iree_heur import candidates, load_policy
-from iree_heur.core import cost
+from iree_heur.core import cost, registers
 from iree_heur.core.candidates import ranked
 from iree_heur.lab import items, notation
 from iree_heur.lab.timing import reference, stopwatch, table
@@ -131,7 +131,7 @@ def test_fit_recovers_planted_seeds():
     assert "synthetic" in report
 
 
-def test_fit_recovers_planted_weights():
+def test_fit_recovers_planted_weights_despite_slow_spills():
     planted = dict.fromkeys(("waves", "padding"), 1) | {
         "memory_traffic": 0.8,
         "shared_traffic": 0.1,
@@ -140,7 +140,7 @@ def test_fit_recovers_planted_weights():
     }
 
     def time_of(_, case, candidate):
-        return 1000 * exp(
+        return (10_000 if registers.overflows(case, candidate.plan) else 1000) * exp(
             sum(planted[name] * it for name, it in cost.terms(case, candidate.plan).items())
         )
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from iree_heur.core import cost
+from iree_heur.core import cost, registers
 from iree_heur.core.candidates import ranked
 from iree_heur.core.decide import Heuristic
 from iree_heur.core.errors import HeurError, PolicyError
@@ -103,7 +103,10 @@ def weights(training: Sequence[Timed], base: Policy, scope: str) -> Table:
     for timed in training:
         decision, rows = timed.item.decide(heuristic), []
         for config, plan in ranked(heuristic, decision):
-            if decision.case and (time := timed.times.of(config, plan)) and isfinite(time):
+            # No term explains what a spill costs, so its time would bend the weights.
+            if decision.case is None or registers.overflows(decision.case, plan):
+                continue
+            if (time := timed.times.of(config, plan)) and isfinite(time):
                 terms = cost.terms(decision.case, plan)
                 names = list(terms)
                 rows.append([*terms.values(), log(time)])
