@@ -162,7 +162,7 @@ def test_verify_replaces_an_unhealthy_config():
     arguments = [
         MI300X[0],
         "--iree-rocm-target=gfx1100",
-        model("4096x4096x4096", "20x20x64 +="),
+        model("4096x4096x4096 i8 tA", "20x20x64 +="),
     ]
     dump = "--iree-hal-dump-executable-intermediates-to=asm"
     said = heur("compile", *arguments, dump, "--verify", "-o", "out.vmfb").stderr

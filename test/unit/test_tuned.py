@@ -21,7 +21,7 @@ CONV = "conv 8x3x48x208 by 240x5x5 p2 +="
         ("channel_order", "conv 2x1x32x64 by 64x3x3 p1 data-gradient", "mi300x"),
         ("sparse_step", "8x32768x4224 tB", "mi300x"),
         ("ragged_registers", "150000x16384x16384 bf16 tB", "mi355x"),
-        ("registers", "4096x4096x4096", "gfx1100"),
+        ("registers", "4096x4096x4096 i8 tA", "gfx1100"),
     ],
 )
 def test_a_rule_mends_its_fault_and_can_be_switched_off(rule, shape, target):
