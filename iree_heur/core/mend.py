@@ -9,6 +9,7 @@ from iree_heur.core.plan import (
     Plan,
     assemble,
     has_ragged_result,
+    pads_accumulator,
     pads_conv_init,
     plan_shared_bytes,
     workgroup_tile,
@@ -63,7 +64,7 @@ def _without_faults(case: Case, plan: Plan, every: bool, notes: bool) -> Plan:
 
 
 def _ragged_accumulator(case: Case, plan: Plan) -> tuple[Plan, str] | None:
-    if not (case.problem.accumulates and has_ragged_result(case, plan)):
+    if not pads_accumulator(case, plan):
         return None
     why = "padding the old result takes scratch or fails, so start from zero and add it afterwards"
     return plan._replace(convert_acc_gemm=True), why

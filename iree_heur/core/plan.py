@@ -1,5 +1,6 @@
 """A plan holds the free choices; `assemble` spells them out as a config."""
 
+from math import prod
 from typing import NamedTuple
 
 from iree_heur.core.case import Case
@@ -61,6 +62,24 @@ def pads_conv_init(case: Case, plan: Plan) -> bool:
     ragged = (loop for loop in case.static.m + case.static.n if case.bounds[loop] % tile[loop])
     # Within one tile the padding is static, which fuses unless the result is updated in place.
     return case.problem.accumulates or any(case.bounds[loop] > tile[loop] for loop in ragged)
+
+
+def pads_accumulator(case: Case, plan: Plan) -> bool:
+    """Whether an old result, updated in place, would be padded in a way that does not fuse."""
+    if not (case.problem.accumulates and has_ragged_result(case, plan)):
+        return False
+    schedule, tile = plan.schedule, workgroup_tile(case, plan.schedule)
+    ragged = [loop for loop in case.static.m + case.static.n if case.bounds[loop] % tile[loop]]
+    # It does fuse into one masked load: static padding of one loop, one 16x16 tile a subgroup.
+    return not (
+        len(ragged) == 1
+        and case.bounds[ragged[0]] < tile[ragged[0]]
+        and prod(schedule.m_tiles + schedule.n_tiles + schedule.batch_tiles) == 1
+        and (schedule.intrinsic.m, schedule.intrinsic.n) == (16, 16)
+        and schedule.intrinsic.name.startswith(("MFMA_F32", "MFMA_I32", "WMMAR4"))
+        and case.lowering != "direct_conv"
+        and not pads_conv(case, plan)
+    )
 
 
 def assemble(case: Case, plan: Plan) -> Config:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from iree_heur.core.case import Case
 from iree_heur.core.occupancy import register_budget
-from iree_heur.core.plan import Plan, has_ragged_result, pads_conv_init
+from iree_heur.core.plan import Plan, pads_accumulator, pads_conv_init
 from iree_heur.core.problem import bit_width
 from iree_heur.core.schedule import Schedule
 
@@ -78,5 +78,5 @@ def estimate(case: Case, plan: Plan) -> Estimate:
 def _pads_old_result(case: Case, plan: Plan) -> bool:
     if not (case.problem.reads_init and plan.padded) or plan.promote_result:
         return False
-    in_place = case.problem.accumulates and not plan.convert_acc_gemm
-    return (in_place and has_ragged_result(case, plan)) or pads_conv_init(case, plan)
+    in_place = not plan.convert_acc_gemm
+    return (in_place and pads_accumulator(case, plan)) or pads_conv_init(case, plan)

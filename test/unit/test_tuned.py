@@ -13,6 +13,7 @@ CONV = "conv 8x3x48x208 by 240x5x5 p2 +="
     ("rule", "shape", "target"),
     [
         ("ragged_accumulator", "100x100x128 tB +=", "mi300x"),
+        ("ragged_accumulator", "30x416x16 i8 tA +=", "mi355x"),  # one tile, but 32x32
         ("huge_accumulator", "16384x32768x512 +=", "mi300x"),
         ("padded_conv_init", CONV, "mi355x"),
         ("ragged_rows", "conv 2x7x7x64 by 256x1x1 i8 NCHW/NCHW/NCHW", "rx9070xt"),
@@ -52,6 +53,7 @@ def test_the_sparse_step_shrinks_the_batch_tile_when_nothing_else_is_left():
     [
         ("conv 1x48x64x384 by 16x3x3 p1 +=", "gfx1100"),  # padding_conv, but no ragged result
         ("conv 4x56x28x384 by 320x3x3 p0x1 s2 d2 += out=f16", "rx9070xt"),  # ragged in one tile
+        ("8x3840x7x256 i8 +=", "mi355x"),  # one ragged loop, in one 16x16 tile
         ("8x9216x8704x1984 i8", "mi355x"),  # large only by an architecture's cutoffs
     ],
 )
