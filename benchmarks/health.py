@@ -1,6 +1,6 @@
 """Stock against `tuned`, and the register estimate, on problems that calibration never saw.
 
-python benchmarks/health.py [--count 1000] [--seed 3000]
+python benchmarks/health.py [--count 1000] [--seed 5000]
 """
 
 import argparse
@@ -60,7 +60,7 @@ def flags(label, decisions, kernels):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--count", type=int, default=1000)
-    parser.add_argument("--seed", type=int, default=3000)
+    parser.add_argument("--seed", type=int, default=5000)
     parser.add_argument("--bold", type=int, default=400, help="of them, also under bold seeds")
     options = parser.parse_args()
     items, rng = population.problems(options.seed, options.count), random.Random(options.seed)
