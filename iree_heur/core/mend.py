@@ -8,10 +8,10 @@ from iree_heur.core.case import Case
 from iree_heur.core.plan import (
     Plan,
     assemble,
-    has_ragged_result,
     pads_accumulator,
     pads_conv_init,
     plan_shared_bytes,
+    ragged_loops,
     workgroup_tile,
 )
 from iree_heur.core.problem import DYNAMIC, Sizes, bit_width, extent
@@ -94,7 +94,7 @@ def _ragged_rows(case: Case, plan: Plan) -> tuple[Plan, str] | None:
         return None
     tile, m, n = workgroup_tile(case, schedule), case.static.m, case.static.n
     tiles = dict(zip(m + n, schedule.m_tiles + schedule.n_tiles, strict=True))
-    ragged = {loop for loop in tiles if case.bounds[loop] % tile[loop]}
+    ragged = ragged_loops(case, plan).keys()
     if m[-1] not in ragged or prod(tiles.values()) > _FEW_TILES:
         return None
     if m[-1] < n[-1] and not any(tiles[loop] > 1 for loop in ragged - {m[-1], n[-1]}):
@@ -183,7 +183,7 @@ def _excess(case: Case, plan: Plan) -> tuple[str, str] | None:
     rules, held = case.rules.mend, registers.accumulators(case, plan.schedule)
     if case.target.is_nvidia:
         return None
-    if 0 < rules.ragged_registers < held and has_ragged_result(case, plan):
+    if 0 < rules.ragged_registers < held and ragged_loops(case, plan):
         return "ragged_registers", f"a ragged result of {held} registers would go through scratch"
     if rules.registers:
         found = registers.estimate(case, plan)

@@ -41,12 +41,12 @@ def workgroup_tile(case: Case, schedule: Schedule) -> Sizes:
     return tuple(tile)
 
 
-def has_ragged_result(case: Case, plan: Plan) -> bool:
-    """Whether the last tile along M or N is partly padding."""
+def ragged_loops(case: Case, plan: Plan) -> dict[int, int]:
+    """The loops of M and N whose last tile is partly padding, each with its tile size."""
     if not plan.padded:
-        return False
-    tile = workgroup_tile(case, plan.schedule)
-    return any(case.bounds[loop] % tile[loop] for loop in case.static.m + case.static.n)
+        return {}
+    tile, loops = workgroup_tile(case, plan.schedule), case.static.m + case.static.n
+    return {loop: tile[loop] for loop in loops if case.bounds[loop] % tile[loop]}
 
 
 def pads_conv(case: Case, plan: Plan) -> bool:
@@ -56,24 +56,22 @@ def pads_conv(case: Case, plan: Plan) -> bool:
 
 def pads_conv_init(case: Case, plan: Plan) -> bool:
     """Whether `padding_conv` would pad values in memory, in a way that does not fuse."""
-    if not (case.problem.reads_init and has_ragged_result(case, plan) and pads_conv(case, plan)):
+    ragged = ragged_loops(case, plan) if case.problem.reads_init else {}
+    if not (ragged and pads_conv(case, plan)):
         return False
-    tile = workgroup_tile(case, plan.schedule)
-    ragged = (loop for loop in case.static.m + case.static.n if case.bounds[loop] % tile[loop])
     # Within one tile the padding is static, which fuses unless the result is updated in place.
-    return case.problem.accumulates or any(case.bounds[loop] > tile[loop] for loop in ragged)
+    return case.problem.accumulates or any(case.bounds[at] > tile for at, tile in ragged.items())
 
 
 def pads_accumulator(case: Case, plan: Plan) -> bool:
     """Whether an old result, updated in place, would be padded in a way that does not fuse."""
-    if not (case.problem.accumulates and has_ragged_result(case, plan)):
+    if not (case.problem.accumulates and (ragged := ragged_loops(case, plan))):
         return False
-    schedule, tile = plan.schedule, workgroup_tile(case, plan.schedule)
-    ragged = [loop for loop in case.static.m + case.static.n if case.bounds[loop] % tile[loop]]
-    # It does fuse into one masked load: static padding of one loop, one 16x16 tile a subgroup.
+    schedule = plan.schedule
+    # The form that compiles cleanly: static padding of one loop, and one 16x16 tile a subgroup.
     return not (
         len(ragged) == 1
-        and case.bounds[ragged[0]] < tile[ragged[0]]
+        and all(case.bounds[at] < tile for at, tile in ragged.items())
         and prod(schedule.m_tiles + schedule.n_tiles + schedule.batch_tiles) == 1
         and (schedule.intrinsic.m, schedule.intrinsic.n) == (16, 16)
         and schedule.intrinsic.name.startswith(("MFMA_F32", "MFMA_I32", "WMMAR4"))
