@@ -14,7 +14,7 @@ from iree_heur.core import mend, registers
 from iree_heur.core.occupancy import register_budget
 from iree_heur.core.plan import assemble
 
-# Seeds up to 2,000 shaped the weights and the rules. health.py holds out the rest.
+# Seeds up to 4,000 shaped the weights and the rules. health.py holds out the rest.
 STOCK = [(seed, population.TARGETS) for seed in range(1, 9)]
 STOCK += [(seed, ("gfx1100",)) for seed in range(101, 108)] + [(201, ("mi250",))]
 BOLD = [(seed, population.TARGETS) for seed in range(1, 8)]
