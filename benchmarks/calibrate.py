@@ -10,9 +10,9 @@ import numpy as np
 import population
 from scipy.optimize import minimize
 
-from iree_heur.core import mend, registers
-from iree_heur.core.occupancy import register_budget
-from iree_heur.core.plan import assemble
+from iree_heur.heuristics.occupancy import register_budget
+from iree_heur.heuristics.tile_and_fuse import mend, registers
+from iree_heur.heuristics.tile_and_fuse.plan import assemble
 
 # Seeds up to 4,000 shaped the weights and the rules. health.py holds out the rest.
 STOCK = [(seed, population.TARGETS) for seed in range(1, 9)]

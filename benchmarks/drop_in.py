@@ -10,7 +10,7 @@ from contextlib import chdir
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from iree_heur.lab import run_lines
+from iree_heur.lab.commands import run_lines
 from iree_heur.toolchain import native
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "test"))

@@ -10,11 +10,11 @@ from statistics import mean, median
 
 import population
 
-from iree_heur.core import cost, registers
-from iree_heur.core.dma import kills_stock
-from iree_heur.core.occupancy import occupancy
-from iree_heur.core.policy import load_policy
-from iree_heur.lab.repair import repaired
+from iree_heur.drivers.kernels.repair import repaired
+from iree_heur.heuristics.occupancy import occupancy
+from iree_heur.heuristics.tile_and_fuse import cost, registers
+from iree_heur.heuristics.tile_and_fuse.dma import kills_stock
+from iree_heur.policy.loading import load_policy
 from iree_heur.toolchain import native
 
 TUNED = load_policy("tuned")

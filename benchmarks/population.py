@@ -6,11 +6,11 @@ from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
-from iree_heur.core.errors import PolicyError
-from iree_heur.core.policy import load_policy
-from iree_heur.lab import items, pool
-from iree_heur.lab.builder import Builder
-from iree_heur.lab.cache import open_cache
+from iree_heur.drivers.kernels import items, pool
+from iree_heur.drivers.kernels.builder import Builder
+from iree_heur.drivers.kernels.cache import open_cache
+from iree_heur.policy.loading import load_policy
+from iree_heur.support.errors import PolicyError
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "test"))
 from support import shapes

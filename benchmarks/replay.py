@@ -27,7 +27,7 @@ def commands(directory, count):
     makers = [generate.matmul, generate.matmul, generate.convolution, generate.scaled_matmul]
     functions = [generate.function(rng, rng.choice(makers)(rng), f"f{i}") for i in range(count)]
     small = (shapes.matmul(rng)._replace(dtype="f16", result="") for _ in range(30))
-    programs = [each.nest(None).function(f"f{i}") for i, each in enumerate(small)]
+    programs = [each.contraction(None).function(f"f{i}") for i, each in enumerate(small)]
     for name, parts in (
         ("shapes.txt", listed),
         ("few.txt", listed[:20]),

@@ -5,19 +5,19 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from iree_heur.api import candidates, compile_model, write_spec
-    from iree_heur.core.errors import Declined, HeurError, PolicyError
-    from iree_heur.core.policy import load_policy
-    from iree_heur.ir.select import SelectLoweringStrategy
+    from iree_heur.ir.passes.select_lowering_strategy import SelectLoweringStrategy
+    from iree_heur.policy.loading import load_policy
+    from iree_heur.support.errors import Declined, HeurError, PolicyError
 
 # Loaded on first use, so that `import iree_heur` does not load MLIR.
 _HOMES = {
-    "Declined": "core.errors",
-    "HeurError": "core.errors",
-    "PolicyError": "core.errors",
-    "SelectLoweringStrategy": "ir.select",
+    "Declined": "support.errors",
+    "HeurError": "support.errors",
+    "PolicyError": "support.errors",
+    "SelectLoweringStrategy": "ir.passes.select_lowering_strategy",
     "candidates": "api",
     "compile_model": "api",
-    "load_policy": "core.policy",
+    "load_policy": "policy.loading",
     "write_spec": "api",
 }
 __all__ = [

@@ -5,14 +5,14 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from iree_heur.compiler.arguments import job_for
-from iree_heur.core.errors import Declined, HeurError
-from iree_heur.core.policy import Policy, load_policy
-from iree_heur.lab import model
-from iree_heur.lab.model import Summary
+from iree_heur.drivers import whole_program
+from iree_heur.drivers.compile.arguments import job_for
+from iree_heur.drivers.whole_program import Summary
+from iree_heur.policy.loading import Policy, load_policy
+from iree_heur.support.errors import Declined, HeurError
 
 if TYPE_CHECKING:
-    from iree_heur.core.config import Config
+    from iree_heur.heuristics.tile_and_fuse.config import Config
 
 Arguments = Sequence[str | PathLike[str]]
 PolicySource = str | Path | Policy
@@ -28,7 +28,7 @@ def compile_model(
     """Does what `iree-compile` does with `arguments`, with the policy's configs."""
     loaded = load_policy(policy)
     job = job_for([fspath(each) for each in arguments], loaded)
-    return model.run(job._replace(data_tile=data_tile), loaded, verify)
+    return whole_program.run(job._replace(data_tile=data_tile), loaded, verify)
 
 
 def write_spec(
@@ -39,7 +39,7 @@ def write_spec(
     job = job_for([fspath(each) for each in arguments], loaded)
     if job.line.switch("split-input-file"):
         raise HeurError("a spec is for one program, not for --split-input-file")
-    return model.run(job._replace(goal="spec"), loaded, verify)
+    return whole_program.run(job._replace(goal="spec"), loaded, verify)
 
 
 def candidates(shape: str, target: str, policy: PolicySource = "upstream") -> "list[Config]":
@@ -47,8 +47,9 @@ def candidates(shape: str, target: str, policy: PolicySource = "upstream") -> "l
 
     Raises Declined if the policy has no config for it.
     """
-    from iree_heur.core.candidates import ranked
-    from iree_heur.lab import items, notation
+    from iree_heur.drivers.kernels import items
+    from iree_heur.heuristics.candidates import ranked
+    from iree_heur.lab.inputs import notation
 
     loaded = load_policy(policy)
     on = items.machine(target, loaded)

@@ -5,7 +5,7 @@ import sys
 from typing import Any
 
 from iree_heur import api
-from iree_heur.lab.model import Summary
+from iree_heur.drivers.whole_program import Summary
 
 
 def _parse(command: str, summary: str, arguments: list[str]) -> tuple[Any, list[str]]:

@@ -3,13 +3,13 @@
 import re
 
 from iree_heur.cli.options import Command
-from iree_heur.core import files
-from iree_heur.core.errors import HeurError
-from iree_heur.core.policy import load_policy
+from iree_heur.policy.loading import load_policy
+from iree_heur.support import files
+from iree_heur.support.errors import HeurError
 
 
 def explain(arguments: list[str]) -> int:
-    from iree_heur.lab import explain
+    from iree_heur.lab.commands import explain
 
     with Command("explain") as command:
         command.takes_targets()
@@ -26,7 +26,7 @@ def explain(arguments: list[str]) -> int:
 
 
 def diff(arguments: list[str]) -> int:
-    from iree_heur.lab.diff import Side, report
+    from iree_heur.lab.commands.diff import Side, report
 
     with Command("diff") as command:
         command.takes_targets()
@@ -60,7 +60,7 @@ def diff(arguments: list[str]) -> int:
 
 
 def check(arguments: list[str]) -> int:
-    from iree_heur.lab import check
+    from iree_heur.lab.commands import check
 
     with Command("check") as command:
         command.takes_targets()
@@ -115,7 +115,8 @@ def layout(arguments: list[str]) -> int:
 
 
 def lit(arguments: list[str]) -> int:
-    from iree_heur.lab import lit, pool
+    from iree_heur.drivers.kernels import pool
+    from iree_heur.lab.commands import lit
 
     with Command("lit", "an IREE checkout, a directory in one, or test files") as command:
         options = command.parse(arguments)
@@ -127,7 +128,7 @@ def lit(arguments: list[str]) -> int:
 
 
 def targets(arguments: list[str]) -> int:
-    from iree_heur.lab import catalogue
+    from iree_heur.lab.commands import catalogue
 
     with Command("targets", sources=None) as command:
         command.parse(arguments)

@@ -3,7 +3,7 @@
 import sys
 from importlib import import_module
 
-from iree_heur.core.errors import HeurError, suggestion
+from iree_heur.support.errors import HeurError, suggestion
 from iree_heur.toolchain import native, process
 
 # Its module in this package, and what it does.

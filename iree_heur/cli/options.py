@@ -9,20 +9,21 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from iree_heur.cli.main import COMMANDS
-from iree_heur.core import files
-from iree_heur.core.errors import HeurError, suggestion
-from iree_heur.core.policy import Policy, load_policy
-from iree_heur.core.target import ARCHITECTURES, SKUS
-from iree_heur.ir import bindings
-from iree_heur.lab import inputs, items
-from iree_heur.lab.items import Item, Machine
-from iree_heur.lab.report import Report
-from iree_heur.lab.shapes import element_type
-from iree_heur.lab.suites import SUITES
+from iree_heur.drivers.kernels import items
+from iree_heur.drivers.kernels.items import Item, Machine
+from iree_heur.ir import private
+from iree_heur.lab.inputs import sources
+from iree_heur.lab.inputs.shapes import element_type
+from iree_heur.lab.inputs.suites import SUITES
+from iree_heur.lab.report.forms import Report
+from iree_heur.model.target import ARCHITECTURES, SKUS
+from iree_heur.policy.loading import Policy, load_policy
+from iree_heur.support import files
+from iree_heur.support.errors import HeurError, suggestion
 from iree_heur.toolchain import native
 
 if TYPE_CHECKING:
-    from iree_heur.lab.builder import Builder
+    from iree_heur.drivers.kernels.builder import Builder
 
 _INPUT = (
     "an .mlir file; a shape such as 4096x4096x4096 bf16; an MIOpen command in quotes; "
@@ -108,7 +109,7 @@ class Command(ExitStack):
         options.inputs = [word for word in options.inputs if word not in stray]
         names = (name.strip() for word in options.target + stray for name in word.split(","))
         options.target = list(dict.fromkeys(filter(None, names)))
-        bindings.skip_op_classes()
+        private.skip_op_classes()
         return options
 
     def guard(self, output: str | None) -> None:
@@ -129,7 +130,7 @@ class Command(ExitStack):
     def machines(self, *policies: Policy, default: Sequence[str] = ()) -> list[Machine]:
         names = (
             self.options.target
-            or [*filter(None, [inputs.stated_target(self.options.inputs)])]
+            or [*filter(None, [sources.stated_target(self.options.inputs)])]
             or default
         )
         if not names:
@@ -147,12 +148,12 @@ class Command(ExitStack):
         if not self.options.inputs:
             raise HeurError(f"name an input: {_INPUT}")
         dtype = element_type(self.options.dtype)
-        return inputs.load(self.options.inputs, dtype, machines, lambda: self.builder)
+        return sources.load(self.options.inputs, dtype, machines, lambda: self.builder)
 
     @cached_property
     def builder(self) -> "Builder":
-        from iree_heur.lab import cache, pool
-        from iree_heur.lab.builder import Builder
+        from iree_heur.drivers.kernels import cache, pool
+        from iree_heur.drivers.kernels.builder import Builder
 
         store = self.enter_context(cache.open_cache(self.options.cache))
         executor = self.enter_context(pool.executor(self.options.jobs, self.options.scheduler))

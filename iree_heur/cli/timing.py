@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from math import inf
 
 from iree_heur.cli.options import Command, positive
-from iree_heur.core.errors import HeurError
-from iree_heur.core.policy import Policy, load_policy
-from iree_heur.lab import programs
-from iree_heur.lab.items import Item, Machine
-from iree_heur.lab.shapes import element_type
+from iree_heur.drivers.kernels.items import Item, Machine
+from iree_heur.lab.inputs import programs
+from iree_heur.lab.inputs.shapes import element_type
 from iree_heur.lab.timing import table
 from iree_heur.lab.timing.stopwatch import Stopwatch
+from iree_heur.policy.loading import Policy, load_policy
+from iree_heur.support.errors import HeurError
 from iree_heur.toolchain import targets, trials
 
 _TABLES = "timing tables of iree-heur, or amdsharktuner's result files"

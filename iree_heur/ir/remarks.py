@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from iree.compiler import ir
 
-from iree_heur.ir.selector import Selection
+from iree_heur.ir.configurer import Selection
 
 
 class Remark(NamedTuple):

@@ -5,11 +5,11 @@ from threading import Lock
 
 from iree.compiler import ir
 
-from iree_heur.core.config import Config
-from iree_heur.core.errors import HeurError
-from iree_heur.ir import structure, walk
-from iree_heur.ir.bindings import session
-from iree_heur.ir.writer import Writer
+from iree_heur.heuristics.tile_and_fuse.config import Config
+from iree_heur.ir.private import session
+from iree_heur.ir.read import structure, walk
+from iree_heur.ir.write import Writer
+from iree_heur.support.errors import HeurError
 
 _CONTEXT = Lock()
 

@@ -4,9 +4,9 @@ import shlex
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from iree_heur.core.errors import HeurError
-from iree_heur.core.files import read_text
-from iree_heur.core.problem import Options
+from iree_heur.model.problem import Options
+from iree_heur.support.errors import HeurError
+from iree_heur.support.files import read_text
 from iree_heur.toolchain import native
 
 STOCK_SELECT = "iree-llvmgpu-select-lowering-strategy"

@@ -11,7 +11,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from threading import Event
 
-from iree_heur.core.errors import HeurError
+from iree_heur.support.errors import HeurError
 
 Completed = subprocess.CompletedProcess[bytes]
 _running: set[int] = set()

@@ -5,7 +5,7 @@ import signal
 import sys
 from collections.abc import Callable
 
-from iree_heur.core.errors import HeurError
+from iree_heur.support.errors import HeurError
 
 
 def guarded(program: str, command: Callable[[], int], failure: int) -> int:

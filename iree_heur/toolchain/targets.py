@@ -3,9 +3,9 @@
 import re
 from functools import cache
 
-from iree_heur.core.errors import HeurError, suggestion
-from iree_heur.core.policy import Policy
-from iree_heur.core.target import ARCHITECTURES, SKUS
+from iree_heur.model.target import ARCHITECTURES, SKUS
+from iree_heur.policy.loading import Policy
+from iree_heur.support.errors import HeurError, suggestion
 from iree_heur.toolchain import native
 
 # The Vulkan backend knows every vendor's names, and rejects an unknown one without crashing.

@@ -11,7 +11,7 @@ from typing import Any
 import iree.runtime as runtime
 import numpy as np
 
-from iree_heur.toolchain.mailbox import append, messages
+from iree_heur.toolchain.child_process import append, messages
 from iree_heur.toolchain.trials import Module, Trial
 
 

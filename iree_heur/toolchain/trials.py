@@ -4,9 +4,9 @@ from importlib.util import find_spec
 from statistics import median, quantiles
 from typing import Any, NamedTuple
 
-from iree_heur.core.errors import HeurError
+from iree_heur.support.errors import HeurError
 from iree_heur.toolchain import kernels
-from iree_heur.toolchain.mailbox import child
+from iree_heur.toolchain.child_process import child
 
 
 class Module(NamedTuple):
@@ -24,7 +24,7 @@ class Trial(NamedTuple):
     repeats: int = 9
 
 
-class Timing(NamedTuple):
+class Measurement(NamedTuple):
     status: str  # ok, wrong, failed, crashed or timeout
     time_us: float | None = None  # the median
     spread: float | None = None  # the interquartile range, as a share of the median
@@ -45,13 +45,15 @@ def require_device(uri: str) -> None:
 
 def measure(
     uri: str, trial: Trial, modules: dict[int, Module], timeout: float
-) -> dict[int, Timing]:
+) -> dict[int, Measurement]:
     """A module that kills or hangs the process costs only its own result."""
-    results: dict[int, Timing] = {}
+    results: dict[int, Measurement] = {}
     while rest := {number: each for number, each in modules.items() if number not in results}:
         said, failure = _run(uri, trial, rest, timeout * (len(rest) + 1))
         results |= {
-            number: Timing("wrong", detail=text) for kind, number, text in said if kind == "wrong"
+            number: Measurement("wrong", detail=text)
+            for kind, number, text in said
+            if kind == "wrong"
         }
         if failure:
             touched = [number for kind, number, _ in said if kind == "running"]
@@ -64,17 +66,17 @@ def measure(
     return results
 
 
-def _summary(seconds: list[float]) -> Timing:
+def _summary(seconds: list[float]) -> Measurement:
     middle = median(seconds)
     low, _, high = quantiles(seconds, method="inclusive") if len(seconds) > 1 else [middle] * 3
-    return Timing("ok", round(middle * 1e6, 3), round((high - low) / middle, 4))
+    return Measurement("ok", round(middle * 1e6, 3), round((high - low) / middle, 4))
 
 
 def _run(
     uri: str, trial: Trial | None, modules: dict[int, Module], timeout: float
-) -> tuple[list[tuple[str, int, Any]], Timing | None]:
+) -> tuple[list[tuple[str, int, Any]], Measurement | None]:
     with child("iree_heur.toolchain.timer", (uri, trial, modules), timeout) as finished:
         if finished.status == 0:
             return finished.said, None
         failure = kernels.failure(finished.status, finished.log, timeout)
-        return finished.said, Timing(failure.status, detail=failure.detail)
+        return finished.said, Measurement(failure.status, detail=failure.detail)

@@ -2,10 +2,10 @@
 
 import re
 
-from iree_heur.core.errors import HeurError
-from iree_heur.core.policy import load_policy
-from iree_heur.lab.run_lines import without_not
-from iree_heur.opt import driver
+from iree_heur.drivers.opt import driver
+from iree_heur.lab.commands.run_lines import without_not
+from iree_heur.policy.loading import load_policy
+from iree_heur.support.errors import HeurError
 from iree_heur.toolchain import flags, native
 
 # With threads, the order of remarks is not fixed.

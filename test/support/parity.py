@@ -10,8 +10,8 @@ import subprocess
 import sys
 from collections import Counter
 
-from iree_heur.core.policy import load_policy
-from iree_heur.opt import driver
+from iree_heur.drivers.opt import driver
+from iree_heur.policy.loading import load_policy
 from iree_heur.toolchain import flags, native
 from support import generate
 

@@ -7,8 +7,8 @@ import random
 import re
 import sys
 
-from iree_heur.core.policy import load_policy
-from iree_heur.lab import items
+from iree_heur.drivers.kernels import items
+from iree_heur.policy.loading import load_policy
 from iree_heur.toolchain import native
 from support import shapes
 
@@ -27,7 +27,9 @@ def mismatches(some, target):
             "--mlir-print-local-scope",
             "-",
         ]
-        result = native.run("iree-compile", arguments, shape.nest(on.target).function().encode())
+        result = native.run(
+            "iree-compile", arguments, shape.contraction(on.target).function().encode()
+        )
         if result.returncode:  # it dies on some skinny matmuls
             continue
         output = result.stdout.decode()

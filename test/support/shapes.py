@@ -1,7 +1,7 @@
 """Seeded random shapes, as the lab takes them."""
 
-from iree_heur.core.errors import HeurError
-from iree_heur.lab.shapes import Conv, Matmul
+from iree_heur.lab.inputs.shapes import Conv, Matmul
+from iree_heur.support.errors import HeurError
 from support.generate import PRIMES
 
 TYPES = ["f16"] * 4 + ["bf16"] * 3 + ["i8", "i8", "f8", "f32"]

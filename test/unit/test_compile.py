@@ -10,7 +10,7 @@ import pytest
 from support.run import BIN, EXAMPLE, SHARED, file, heur, needs_shared, processes_naming, rows
 
 from iree_heur import HeurError, compile_model, load_policy, write_spec
-from iree_heur.lab import notation
+from iree_heur.lab.inputs import notation
 from iree_heur.toolchain import native, targets
 
 MI300X = ["--iree-hal-target-device=hip", "--iree-rocm-target=mi300x"]
@@ -26,7 +26,9 @@ PINNED = """{compilation_info = #iree_codegen.compilation_info<
 
 
 def model(*shapes, name="model.mlir"):
-    functions = (notation.parse(s).nest(None).function(f"f{i}") for i, s in enumerate(shapes))
+    functions = (
+        notation.parse(s).contraction(None).function(f"f{i}") for i, s in enumerate(shapes)
+    )
     return file(name, "".join(functions))
 
 

@@ -9,12 +9,14 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from support import shapes
 
-from iree_heur.core import candidates, cost, registers
-from iree_heur.core.legality import violation
-from iree_heur.core.occupancy import occupancy
-from iree_heur.core.plan import plan_shared_bytes
-from iree_heur.core.policy import load_policy
-from iree_heur.lab import items, notation
+from iree_heur.drivers.kernels import items
+from iree_heur.heuristics import candidates
+from iree_heur.heuristics.occupancy import occupancy
+from iree_heur.heuristics.tile_and_fuse import cost, registers
+from iree_heur.heuristics.tile_and_fuse.legality import violation
+from iree_heur.heuristics.tile_and_fuse.plan import plan_shared_bytes
+from iree_heur.lab.inputs import notation
+from iree_heur.policy.loading import load_policy
 
 UPSTREAM, TUNED = load_policy("upstream"), load_policy("tuned")
 machine = cache(lambda name: items.machine(name, TUNED))
@@ -78,7 +80,7 @@ def test_candidates_are_legal_distinct_and_led_by_the_choice(shape, target):
 @given(some_shapes)
 def test_a_shape_reads_back_from_its_text(shape):
     again = notation.parse(str(shape))
-    assert (str(again), again.nest(None)) == (str(shape), shape.nest(None))
+    assert (str(again), again.contraction(None)) == (str(shape), shape.contraction(None))
 
 
 @pytest.mark.parametrize(("shape", "tiles"), [("1024x2048x8192", 16), ("1024x1920x8192", 8)])

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from support.run import EXAMPLE, ROOT, SHARED, file, heur, needs_shared, rows
 
-from iree_heur.lab.suites import SUITES
+from iree_heur.lab.inputs.suites import SUITES
 
 NO_BOOST = ROOT / "passes" / "cdna4_no_boost.toml"
 NAMES = 'name,M,N,K\n=1+1,4096,4096,4096\n"<script>document.title=1</script> | a",64,64,64\n'

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 import pytest
 from support.run import file, heur, rows, run
 
-from iree_heur.lab import notation
+from iree_heur.lab.inputs import notation
 from iree_heur.toolchain import native
 
 RDNA3 = "WMMAR3_F32_16x16x16_F16"
@@ -50,7 +50,7 @@ def test_shared_lanes_show():
     ("target", "instruction"), [("gfx1100", "v_wmma_f32"), ("gfx942", "v_mfma_f32")]
 )
 def test_a_rewritten_matmul_compiles_with_stock(target, instruction):
-    path = file("m.mlir", notation.parse("1000x900x700").nest(None).function())
+    path = file("m.mlir", notation.parse("1000x900x700").contraction(None).function())
     run(
         "iree-heur-opt",
         f"--iree-gpu-test-target={target}",

@@ -69,9 +69,7 @@ def test_the_pass_fails_the_pass_manager_with_its_reason():
 
 def test_the_driver_starts_without_the_labs_libraries():
     arguments = [SELECT, TARGET, "--iree-heur-policy=tuned", str(EXAMPLE), "-o", "out.mlir"]
-    script = (
-        f"import sys; from iree_heur.opt.main import run; run({arguments}); print(*sys.modules)"
-    )
+    script = f"import sys, iree_heur.drivers.opt.main as m; m.run({arguments}); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "mma_kind" in Path("out.mlir").read_text()
     assert not {"jinja2", "matplotlib", "tabulate", "iree.compiler.dialects.linalg"} & set(loaded)

@@ -8,7 +8,7 @@ from support import drop_in, parity, shapes, tiling_parity
 from support.run import EXAMPLE, SHARED, needs_shared, run
 from support.shape_parity import mismatches
 
-from iree_heur.lab import run_lines
+from iree_heur.lab.commands import run_lines
 from iree_heur.toolchain import native
 
 CASES = [(kind, target) for kind, names in parity.TARGETS.items() for target in names.split()]

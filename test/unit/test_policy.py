@@ -5,8 +5,8 @@ import pytest
 from support.run import file
 
 from iree_heur import Declined, PolicyError, candidates, load_policy
-from iree_heur.core.target import ARCHITECTURES
-from iree_heur.ir.targets import named_target
+from iree_heur.ir.read.targets import named_target
+from iree_heur.model.target import ARCHITECTURES
 
 
 def medium(policy, target):

@@ -10,21 +10,22 @@ import pytest
 from support.run import EXAMPLE, file, heur, rows
 
 from iree_heur import candidates, load_policy
-from iree_heur.core import cost, registers
-from iree_heur.core.candidates import ranked
-from iree_heur.lab import items, notation
+from iree_heur.drivers.kernels import items
+from iree_heur.heuristics.candidates import ranked
+from iree_heur.heuristics.tile_and_fuse import cost, registers
+from iree_heur.lab.inputs import notation
 from iree_heur.lab.timing import reference, stopwatch, table
 from iree_heur.toolchain import native, trials
-from iree_heur.toolchain.trials import Module, Timing
+from iree_heur.toolchain.trials import Measurement, Module
 
 ON_CPU = ["-t", "h100", "-p", "tuned", "--device", "local-task", "--repeats", "3"]
 TUNED = load_policy("tuned")
 
 
 def on_cpu(shape, change=lambda text: text):
-    nest = notation.parse(shape).nest(None)
-    trial = reference.trial(nest)
-    text = change(nest.function(in_place=trial.takes_storage))
+    contraction = notation.parse(shape).contraction(None)
+    trial = reference.trial(contraction)
+    text = change(contraction.function(in_place=trial.takes_storage))
     result = native.run("iree-compile", [*stopwatch.FOR_CPU, "-"], text.encode())
     assert result.returncode == 0, result.stderr[:2000]
     return trial, Module(result.stdout, runs=1)
@@ -102,7 +103,9 @@ def synthetic(time_of, shapes, path="synthetic.csv", limit=None):
         item = items.of_shape(notation.parse(shape), on)
         decision = item.decide(heuristic)
         some = ranked(heuristic, decision)[:limit]
-        timings = [(each.config, Timing("ok", time_of(item, decision.case, each))) for each in some]
+        timings = [
+            (each.config, Measurement("ok", time_of(item, decision.case, each))) for each in some
+        ]
         table.append(path, item, "synthetic", timings)
     return path
 

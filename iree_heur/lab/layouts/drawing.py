@@ -5,10 +5,10 @@ from collections import defaultdict
 from math import prod
 from typing import NamedTuple
 
-from iree_heur.core.tile_swizzle import TileSwizzle, operand_names
-from iree_heur.core.tiling import Layout
-from iree_heur.lab import templates
+from iree_heur.heuristics.data_tiled.layout import Layout
+from iree_heur.heuristics.data_tiled.tile_swizzle import TileSwizzle, operand_names
 from iree_heur.lab.layouts.simulate import holders
+from iree_heur.lab.report import templates
 
 _AXES = {"lhs": ("M", "K"), "rhs": ("N", "K"), "acc": ("M", "N")}
 LEGEND = "t*n: thread t holds n elements in a row. a+b: two lanes hold the same elements."

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from iree_heur.core.errors import HeurError
+from iree_heur.support.errors import HeurError
 
 Array = NDArray[Any]
 

@@ -4,23 +4,24 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from iree_heur.core.case import Step
-from iree_heur.core.errors import Declined, HeurError, suggestion
-from iree_heur.core.policy import Policy
-from iree_heur.core.problem import Problem
-from iree_heur.core.tile_swizzle import TileSwizzle, operand_names, swizzles
-from iree_heur.core.tiling import Layout, choose_layout
-from iree_heur.lab import explain, facts
-from iree_heur.lab.facts import Facts
-from iree_heur.lab.items import Item, Machine, heuristics
+from iree_heur.drivers.kernels.items import Item, Machine, heuristics
+from iree_heur.heuristics.data_tiled.layout import Layout, choose_layout
+from iree_heur.heuristics.data_tiled.tile_swizzle import TileSwizzle, operand_names, swizzles
+from iree_heur.heuristics.mma.case import Step
+from iree_heur.lab.commands import explain
 from iree_heur.lab.layouts import drawing, simulate
-from iree_heur.lab.report import Report, Table
+from iree_heur.lab.report import columns
+from iree_heur.lab.report.columns import Columns
+from iree_heur.lab.report.forms import Report, Table
+from iree_heur.model.problem import Problem
+from iree_heur.policy.loading import Policy
+from iree_heur.support.errors import Declined, HeurError, suggestion
 
 TARGETS = ("gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201")  # one of each family
 
 
 class Subject(NamedTuple):
-    identity: Facts
+    identity: Columns
     title: str
     layout: Layout | None
     lines: list[explain.Line]
@@ -93,11 +94,13 @@ def of_items(items: Sequence[Item], policy: Policy) -> list[Subject]:
             lines = _reasons(layout, dict(trace))
         except Declined as refusal:
             layout, lines = None, [("declined", str(refusal))]
-        subjects.append(Subject(facts.identity(item), explain.heading(item, policy), layout, lines))
+        subjects.append(
+            Subject(columns.identity(item), explain.heading(item, policy), layout, lines)
+        )
     return subjects
 
 
-def _reasons(layout: Layout, trace: dict[str, Facts]) -> list[explain.Line]:
+def _reasons(layout: Layout, trace: dict[str, Columns]) -> list[explain.Line]:
     depth, registers = trace["depth"], trace["registers"]
     limits = {"m": "along M", "n": "along N", "fill_chip": "in all, to fill the chip"}
     caps = [f"{count} {limits[key]}" for key, count in trace["limits"].items() if count]
@@ -120,10 +123,10 @@ def _reasons(layout: Layout, trace: dict[str, Facts]) -> list[explain.Line]:
 
 def report(subjects: Sequence[Subject], damage: Damage | None) -> Report:
     """With `damage`, each layout is also run, and a single one is drawn."""
-    rows: list[Facts] = []
+    rows: list[Columns] = []
     parts: list[Table | str] = []
     for identity, title, layout, lines in subjects:
-        row: Facts = identity | {
+        row: Columns = identity | {
             "layout": layout and layout.attribute(),
             "reason": None if layout else lines[0][1],
         }

@@ -3,21 +3,21 @@
 from collections.abc import Sequence
 from statistics import geometric_mean
 
-from iree_heur.core.policy import Policy
-from iree_heur.lab import facts
-from iree_heur.lab.facts import Facts
-from iree_heur.lab.items import Item, heuristics
-from iree_heur.lab.report import Report, Table
+from iree_heur.drivers.kernels.items import Item, heuristics
+from iree_heur.lab.report import columns
+from iree_heur.lab.report.columns import Columns
+from iree_heur.lab.report.forms import Report, Table
 from iree_heur.lab.timing import table
 from iree_heur.lab.timing.score import CPU_WARNING
 from iree_heur.lab.timing.stopwatch import Stopwatch, is_cpu, operations
+from iree_heur.policy.loading import Policy
 
 
 def report(
     items: Sequence[Item], policies: Sequence[Policy], stopwatch: Stopwatch, path: str | None
 ) -> Report:
     bound = [heuristics(items, policy) for policy in policies]
-    rows: list[Facts] = []
+    rows: list[Columns] = []
     for item in items:
         decisions = [item.decide(each[item.machine]) for each in bound]
         configs = list(dict.fromkeys(decision.config for decision in decisions))
@@ -28,14 +28,14 @@ def report(
             ]
             table.append(path, item, stopwatch.device, kept)
         first = timings[decisions[0].config].time_us
-        work = operations(item.shape.nest(None)) if item.shape else 0
+        work = operations(item.shape.contraction(None)) if item.shape else 0
         for policy, decision in zip(policies, decisions, strict=True):
             timing = timings[decision.config]
             time = timing.time_us
             rows.append(
-                facts.identity(item)
+                columns.identity(item)
                 | {"policy": policy.name, "device": stopwatch.device}
-                | facts.outcome(decision)
+                | columns.outcome(decision)
                 | timing._asdict()
                 | {"tflops": time and round(work / time / 1e6, 3)}
                 | {"speedup": time and first and round(first / time, 3)}
@@ -49,7 +49,7 @@ def report(
     return Report(f"bench on {stopwatch.device}", rows, parts, status=int(failed > 0))
 
 
-def _table(rows: list[Facts], compares: bool) -> Table:
+def _table(rows: list[Columns], compares: bool) -> Table:
     cells = [
         [
             *(row[key] for key in ("name", "problem", "policy")),
@@ -78,7 +78,7 @@ def _table(rows: list[Facts], compares: bool) -> Table:
     )
 
 
-def _summaries(rows: list[Facts], policies: Sequence[Policy]) -> list[str]:
+def _summaries(rows: list[Columns], policies: Sequence[Policy]) -> list[str]:
     lines = []
     for at, policy in enumerate(policies[1:], 1):
         own = rows[at :: len(policies)]

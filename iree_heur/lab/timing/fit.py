@@ -8,20 +8,20 @@ from textwrap import wrap
 
 import tomli_w
 
-from iree_heur.core import files
-from iree_heur.core.errors import HeurError
-from iree_heur.core.policy import BUILT_IN, FORMAT_VERSION, Policy
-from iree_heur.core.policy import Table as Tables
-from iree_heur.lab import plots
-from iree_heur.lab.report import Report, Table
+from iree_heur.lab.report import plots
+from iree_heur.lab.report.forms import Report, Table
 from iree_heur.lab.timing import score, search
-from iree_heur.lab.timing.score import Timed
+from iree_heur.lab.timing.score import TableEntry
+from iree_heur.policy.loading import BUILT_IN, FORMAT_VERSION, Policy
+from iree_heur.policy.loading import Table as Tables
+from iree_heur.support import files
+from iree_heur.support.errors import HeurError
 
 _HELD_OUT = 4  # one problem in this many
 
 
 def report(
-    timed: Sequence[Timed],
+    timed: Sequence[TableEntry],
     base: Policy,
     model: str,
     path: str | None,

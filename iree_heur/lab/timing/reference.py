@@ -11,9 +11,9 @@ import ml_dtypes
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from iree_heur.core.errors import HeurError
-from iree_heur.core.problem import bit_width
-from iree_heur.lab.nest import SCALE, Nest
+from iree_heur.lab.inputs.contraction import SCALE, Contraction
+from iree_heur.model.problem import bit_width
+from iree_heur.support.errors import HeurError
 from iree_heur.toolchain.trials import Trial
 
 MAX_ELEMENTS = 2**30  # of one operand, once a convolution's windows are spread out
@@ -32,46 +32,47 @@ _TYPES: dict[str, tuple[Any, str]] = {
 }
 
 
-def trial(nest: Nest) -> Trial:
-    if unknown := set(nest.elements) - _TYPES.keys():
+def trial(contraction: Contraction) -> Trial:
+    if unknown := set(contraction.elements) - _TYPES.keys():
         raise HeurError(f"{min(unknown)} cannot be timed: iree-compile demotes it")
     spread = (
-        prod(nest.bounds[loop] for axis in each for loop, _ in axis) for each in nest.operands
+        prod(contraction.bounds[loop] for axis in each for loop, _ in axis)
+        for each in contraction.operands
     )
     if max(spread) > MAX_ELEMENTS:
         raise HeurError(f"an operand of over {MAX_ELEMENTS:,} elements is too large to check")
-    rng, count = np.random.default_rng(0), len(nest.operands) - 1 + nest.accumulates
+    rng, count = np.random.default_rng(0), len(contraction.operands) - 1 + contraction.accumulates
     values = [
-        rng.integers(*((1, 3) if element == SCALE else (-2, 3)), nest.shape(at), np.int8).astype(
-            np.float32
-        )
-        for at, element in enumerate(nest.elements[:count])
+        rng.integers(
+            *((1, 3) if element == SCALE else (-2, 3)), contraction.shape(at), np.int8
+        ).astype(np.float32)
+        for at, element in enumerate(contraction.elements[:count])
     ]
-    total = _contract(nest, values) + (values[-1] if nest.accumulates else 0)
-    depth, acc = prod(nest.bounds[len(nest.operands[-1]) :]), nest.types.acc
+    total = _contract(contraction, values) + (values[-1] if contraction.accumulates else 0)
+    depth, acc = prod(contraction.bounds[len(contraction.operands[-1]) :]), contraction.types.acc
     # A 16-bit accumulator rounds at each step.
     rounding = {"f16": 2**-10, "bf16": 2**-7}.get(acc, 0.0)
     return Trial(
         inputs=[
             (_bits(each, element), _TYPES[element][1])
-            for each, element in zip(values, nest.elements, strict=False)
+            for each, element in zip(values, contraction.elements, strict=False)
         ],
-        expected=np.ascontiguousarray(total).astype(_TYPES[nest.result or acc][0]),
+        expected=np.ascontiguousarray(total).astype(_TYPES[contraction.result or acc][0]),
         tolerance=rounding * sqrt(depth) * float(np.abs(total).max()),
-        takes_storage=not nest.accumulates,
+        takes_storage=not contraction.accumulates,
     )
 
 
-def _contract(nest: Nest, values: list[Any]) -> Any:
+def _contract(contraction: Contraction, values: list[Any]) -> Any:
     arguments: list[Any] = []
-    for operand, array in zip(nest.operands[:-1], values, strict=False):
+    for operand, array in zip(contraction.operands[:-1], values, strict=False):
         steps = {
             loop: step * stride
             for axis, stride in zip(operand, array.strides, strict=True)
             for loop, step in axis
         }
         arguments += [
-            as_strided(array, [nest.bounds[loop] for loop in steps], list(steps.values())),
+            as_strided(array, [contraction.bounds[loop] for loop in steps], list(steps.values())),
             list(steps),
         ]
     if len(arguments) == 8:  # scale each operand first, so that the rest is one matrix product
@@ -79,7 +80,9 @@ def _contract(nest: Nest, values: list[Any]) -> Any:
             arguments[at] = np.einsum(
                 *arguments[at : at + 2], *arguments[at + 4 : at + 6], arguments[at + 1]
             )
-    return np.einsum(*arguments[:4], [axis[0][0] for axis in nest.operands[-1]], optimize=True)
+    return np.einsum(
+        *arguments[:4], [axis[0][0] for axis in contraction.operands[-1]], optimize=True
+    )
 
 
 def _bits(values: Any, element: str) -> Any:

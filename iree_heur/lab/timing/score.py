@@ -6,14 +6,14 @@ from math import isfinite
 from statistics import geometric_mean
 from typing import NamedTuple
 
-from iree_heur.core.decide import Decision
-from iree_heur.core.errors import HeurError
-from iree_heur.core.policy import Policy
-from iree_heur.lab import facts, plots
-from iree_heur.lab.facts import Facts
-from iree_heur.lab.items import Item, heuristics, machine, of_shape
-from iree_heur.lab.report import Report, Table
-from iree_heur.lab.timing.table import Record, Times, by_problem
+from iree_heur.drivers.kernels.items import Item, heuristics, machine, of_shape
+from iree_heur.heuristics.select import Decision
+from iree_heur.lab.report import columns, plots
+from iree_heur.lab.report.columns import Columns
+from iree_heur.lab.report.forms import Report, Table
+from iree_heur.lab.timing.table import ConfigTimes, Record, by_problem
+from iree_heur.policy.loading import Policy
+from iree_heur.support.errors import HeurError
 from iree_heur.toolchain import native
 
 CPU_WARNING = (
@@ -23,9 +23,9 @@ _SYNTHETIC_WARNING = "This table is synthetic: its times were computed, not meas
 _WORST = 5
 
 
-class Timed(NamedTuple):
+class TableEntry(NamedTuple):
     item: Item
-    times: Times
+    times: ConfigTimes
 
     def time(self, decision: Decision) -> float | None:
         """Infinite if it failed; None if the table lacks it."""
@@ -36,10 +36,12 @@ class Timed(NamedTuple):
         )
 
 
-def problems(records: Sequence[Record], policy: Policy, flags: Sequence[str] = ()) -> list[Timed]:
+def problems(
+    records: Sequence[Record], policy: Policy, flags: Sequence[str] = ()
+) -> list[TableEntry]:
     machines = {chip: machine(chip, policy, flags) for chip in {each.chip for each in records}}
     found = [
-        Timed(of_shape(shape, machines[chip], times.name), times)
+        TableEntry(of_shape(shape, machines[chip], times.name), times)
         for (chip, shape), times in by_problem(records).items()
     ]
     if not any(each.times.known for each in found):
@@ -58,7 +60,7 @@ def caveats(records: Sequence[Record]) -> list[str]:
     ]
 
 
-def rows_for(timed: Sequence[Timed], policy: Policy) -> list[Facts]:
+def rows_for(timed: Sequence[TableEntry], policy: Policy) -> list[Columns]:
     bound, rows = heuristics([each.item for each in timed], policy), []
     for each in timed:
         heuristic = bound[each.item.machine]
@@ -69,9 +71,9 @@ def rows_for(timed: Sequence[Timed], policy: Policy) -> list[Facts]:
         time, stock_us = (us if us and isfinite(us) else None for us in (time, stock_us))
         best, worst = min(each.times.known, default=None), max(each.times.known, default=None)
         rows.append(
-            facts.identity(each.item)
+            columns.identity(each.item)
             | {"policy": policy.name}
-            | facts.of_config(decision.config)
+            | columns.of_config(decision.config)
             | {
                 "status": status,
                 "time_us": time,
@@ -87,7 +89,7 @@ def rows_for(timed: Sequence[Timed], policy: Policy) -> list[Facts]:
     return rows
 
 
-def summary(rows: Sequence[Facts]) -> str:
+def summary(rows: Sequence[Columns]) -> str:
     speedups = [row["speedup"] for row in rows if row["speedup"]]
     shares = [row["share_of_best"] for row in rows if row["share_of_best"]]
     missing, failed = (sum(row["status"] == kind for row in rows) for kind in ("missing", "failed"))
@@ -114,7 +116,7 @@ def summary(rows: Sequence[Facts]) -> str:
     return " ".join(lines)
 
 
-def report(timed: Sequence[Timed], policy: Policy, notes: list[str]) -> Report:
+def report(timed: Sequence[TableEntry], policy: Policy, notes: list[str]) -> Report:
     rows = rows_for(timed, policy)
     slower = sorted(
         (row for row in rows if (row["speedup"] or 1) < 1), key=lambda row: row["speedup"]

@@ -10,14 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from iree_heur.core import cost, registers
-from iree_heur.core.candidates import ranked
-from iree_heur.core.decide import Heuristic
-from iree_heur.core.errors import HeurError, PolicyError
-from iree_heur.core.policy import Policy, Table
-from iree_heur.core.problem import Operation
-from iree_heur.core.rules import Seeds, SizeClass
-from iree_heur.lab.timing.score import Timed
+from iree_heur.heuristics.candidates import ranked
+from iree_heur.heuristics.rules import Seeds, SizeClass
+from iree_heur.heuristics.select import Heuristic
+from iree_heur.heuristics.tile_and_fuse import cost, registers
+from iree_heur.lab.timing.score import TableEntry
+from iree_heur.model.problem import Operation
+from iree_heur.policy.loading import Policy, Table
+from iree_heur.support.errors import HeurError, PolicyError
 
 _GRID = list(product((1, 2, 4, 8, 16), (1, 2, 4, 8, 16, 32, 64), (256, 512, 1024, 2048, 4096)))
 _CUTOFF_FACTORS = list(product((1, 4, 16), (1, 0.5, 2, 0.25, 4)))  # on `small` and on `large`
@@ -29,7 +29,7 @@ _PRIOR = 0.3  # pulls a weight that the table does not settle towards the base's
 class _Losses:
     """Log times over the best known, when a problem is given a class and seeds."""
 
-    def __init__(self, problems: Sequence[Timed], base: Policy) -> None:
+    def __init__(self, problems: Sequence[TableEntry], base: Policy) -> None:
         self.problems, self.base = problems, base
         self.of = cache(self._of)
         self._heuristic = cache(self._bind)
@@ -49,7 +49,7 @@ class _Losses:
         return log((time if time and isfinite(time) else 2 * max(known)) / min(known))
 
 
-def seeds(training: Sequence[Timed], base: Policy, scope: str) -> Table:
+def seeds(training: Sequence[TableEntry], base: Policy, scope: str) -> Table:
     on = training[0].item.machine
     losses, rules = _Losses(training, base), base.rules(on.target)
     decided = (
@@ -96,7 +96,7 @@ def _distance(old: Seeds, new: Seeds) -> float:
     return sum(abs(log(a / b)) for a, b in zip(old[:3], new[:3], strict=True))
 
 
-def weights(training: Sequence[Timed], base: Policy, scope: str) -> Table:
+def weights(training: Sequence[TableEntry], base: Policy, scope: str) -> Table:
     """Least squares of log time on the cost terms, among the configs of each problem."""
     heuristic = training[0].item.machine.heuristic(base)
     blocks, names = [], []

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from math import prod
 from typing import NamedTuple
 
-from iree_heur.compiler import launch
-from iree_heur.compiler.job import Forced, Job
-from iree_heur.core.config import Config
-from iree_heur.core.errors import HeurError
-from iree_heur.core.problem import bit_width
-from iree_heur.lab.builder import Builder
-from iree_heur.lab.items import Item
-from iree_heur.lab.nest import Nest
+from iree_heur.drivers.compile import launch
+from iree_heur.drivers.compile.job import Forced, Job
+from iree_heur.drivers.kernels.builder import Builder
+from iree_heur.drivers.kernels.items import Item
+from iree_heur.heuristics.tile_and_fuse.config import Config
+from iree_heur.lab.inputs.contraction import Contraction
+from iree_heur.model.problem import bit_width
+from iree_heur.support.errors import HeurError
 from iree_heur.toolchain import flags, kernels, trials
-from iree_heur.toolchain.trials import Module, Timing
+from iree_heur.toolchain.trials import Measurement, Module
 
 _REPEAT = "iree-hal-benchmark-dispatch-repeat-count"
 FOR_CPU = [
@@ -35,50 +35,55 @@ class Stopwatch(NamedTuple):
     warm_ups: int
     repeats: int
 
-    def time(self, item: Item, configs: Sequence[Config | None]) -> list[Timing]:
+    def time(self, item: Item, configs: Sequence[Config | None]) -> list[Measurement]:
         """None leaves the choice to stock."""
         from iree_heur.lab.timing import reference
 
         try:
             if item.shape is None:
                 raise HeurError(item.reason)
-            nest = item.shape.nest(item.machine.target)
-            trial = reference.trial(nest)._replace(warm_ups=self.warm_ups, repeats=self.repeats)
+            contraction = item.shape.contraction(item.machine.target)
+            trial = reference.trial(contraction)._replace(
+                warm_ups=self.warm_ups, repeats=self.repeats
+            )
         except HeurError as error:
-            return [Timing("skipped", detail=str(error))] * len(configs)
+            return [Measurement("skipped", detail=str(error))] * len(configs)
         timeout, line = self.builder.timeout, item.machine.line._replace(inputs=("-",))
         job = Job(
             "compile",
             line,
             "upstream",
             (),
-            stdin=nest.function(in_place=trial.takes_storage).encode(),
+            stdin=contraction.function(in_place=trial.takes_storage).encode(),
         )
-        runs = 2 if is_cpu(self.device) else _runs(nest)
+        runs = 2 if is_cpu(self.device) else _runs(contraction)
         tasks = {
-            number: (_module, _forcing(job, item, config), runs, nest.accumulates, timeout)
+            number: (_module, _forcing(job, item, config), runs, contraction.accumulates, timeout)
             for number, config in enumerate(configs)
         }
         built = dict(self.builder.run("compiling", tasks))
         modules = {number: each for number, each in built.items() if isinstance(each, Module)}
         if is_cpu(self.device) and modules:  # a stand-in: the CPU cannot run a GPU's config
             on_cpu = job._replace(line=flags.parse([*FOR_CPU, "-"], "iree-compile"))
-            twin = _module(on_cpu, runs, nest.accumulates, timeout)
+            twin = _module(on_cpu, runs, contraction.accumulates, timeout)
             built |= dict.fromkeys(modules, twin)
             modules = dict.fromkeys(modules, twin) if isinstance(twin, Module) else {}
         results = built | trials.measure(self.device, trial, modules, timeout)
         return [results[number] for number in range(len(configs))]
 
 
-def operations(nest: Nest) -> int:
-    return 2 * prod(nest.bounds)
+def operations(contraction: Contraction) -> int:
+    return 2 * prod(contraction.bounds)
 
 
-def _runs(nest: Nest) -> int:
+def _runs(contraction: Contraction) -> int:
     moved = sum(
-        prod(nest.shape(at)) * bit_width(each) // 8 for at, each in enumerate(nest.elements)
+        prod(contraction.shape(at)) * bit_width(each) // 8
+        for at, each in enumerate(contraction.elements)
     )
-    seconds = max(operations(nest) / _OPERATIONS_A_SECOND, moved / _BYTES_A_SECOND, _LEAST_SECONDS)
+    seconds = max(
+        operations(contraction) / _OPERATIONS_A_SECOND, moved / _BYTES_A_SECOND, _LEAST_SECONDS
+    )
     return max(round(_CALL_SECONDS / seconds), 1)
 
 
@@ -88,7 +93,7 @@ def _forcing(job: Job, item: Item, config: Config | None) -> Job:
     return job._replace(forced=(Forced("", item.problem, item.machine.target.arch, config),))
 
 
-def _module(job: Job, runs: int, accumulates: bool, timeout: float) -> Module | Timing:
+def _module(job: Job, runs: int, accumulates: bool, timeout: float) -> Module | Measurement:
     binaries = []
     for count in dict.fromkeys((runs, 1) if accumulates else (runs,)):
         with launch.worker(
@@ -96,8 +101,10 @@ def _module(job: Job, runs: int, accumulates: bool, timeout: float) -> Module | 
         ) as done:
             if done.status != 0:
                 failure = kernels.failure(done.status, done.log, timeout)
-                return Timing(failure.status, detail=failure.detail)
+                return Measurement(failure.status, detail=failure.detail)
             if any(each.config not in [d.config for d in done.said[0]] for each in job.forced):
-                return Timing("failed", detail="the compiler formed another dispatch than expected")
+                return Measurement(
+                    "failed", detail="the compiler formed another dispatch than expected"
+                )
             binaries.append((done.directory / "output").read_bytes())
     return Module(binaries[0], runs, *binaries[1:])

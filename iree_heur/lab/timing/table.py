@@ -6,16 +6,16 @@ from dataclasses import dataclass, field
 from math import inf, isfinite, prod
 from typing import NamedTuple
 
-from iree_heur.core import files
-from iree_heur.core.config import Config
-from iree_heur.core.errors import HeurError
-from iree_heur.core.plan import Plan
-from iree_heur.lab import notation, shape_lists, sheets
-from iree_heur.lab.items import Item
-from iree_heur.lab.shapes import Shape
-from iree_heur.lab.sheets import Row
+from iree_heur.drivers.kernels.items import Item
+from iree_heur.heuristics.tile_and_fuse.config import Config
+from iree_heur.heuristics.tile_and_fuse.plan import Plan
+from iree_heur.lab.inputs import notation, shape_lists, sheets
+from iree_heur.lab.inputs.shapes import Shape
+from iree_heur.lab.inputs.sheets import Row
+from iree_heur.support import files
+from iree_heur.support.errors import HeurError
 from iree_heur.toolchain import native
-from iree_heur.toolchain.trials import Timing
+from iree_heur.toolchain.trials import Measurement
 
 FORMAT_VERSION = 1
 COLUMNS = (
@@ -48,7 +48,7 @@ class Record(NamedTuple):
 
 
 @dataclass
-class Times:
+class ConfigTimes:
     """All that is known of one problem on one chip."""
 
     name: str
@@ -124,18 +124,20 @@ def _tuners(row: Row, chip: str | None, dtype: str) -> list[Record]:
     return [Record(chip, shape_lists.matmul_of(row, dtype), key, time or inf, stock_us=stock_us)]
 
 
-def by_problem(records: Sequence[Record]) -> dict[tuple[str, Shape], Times]:
+def by_problem(records: Sequence[Record]) -> dict[tuple[str, Shape], ConfigTimes]:
     """Of two rows for one config, the later counts."""
-    found: dict[tuple[str, Shape], Times] = {}
+    found: dict[tuple[str, Shape], ConfigTimes] = {}
     for record in records:
-        times = found.setdefault((record.chip, record.shape), Times(record.name))
+        times = found.setdefault((record.chip, record.shape), ConfigTimes(record.name))
         times.stock_us = record.stock_us or times.stock_us
         if record.key:
             times.by_key[record.key] = record.time_us
     return found
 
 
-def append(path: str, item: Item, device: str, timings: Sequence[tuple[Config, Timing]]) -> None:
+def append(
+    path: str, item: Item, device: str, timings: Sequence[tuple[Config, Measurement]]
+) -> None:
     """Adds whole rows or none, in the columns and the delimiter that the file has."""
     is_new = not (os.path.isfile(path) and os.path.getsize(path))
     text = ",".join(COLUMNS) + "\n" if is_new else files.read_text(path)

@@ -6,19 +6,20 @@ from math import inf, isfinite
 from time import monotonic
 from typing import NamedTuple
 
-from iree_heur.compiler.job import Forced, Job
-from iree_heur.core.candidates import ranked
-from iree_heur.core.config import Config
-from iree_heur.core.decide import Heuristic
-from iree_heur.core.errors import HeurError
-from iree_heur.core.policy import Policy
-from iree_heur.lab import facts, model
-from iree_heur.lab.facts import Facts
-from iree_heur.lab.items import Item, heuristics
-from iree_heur.lab.report import Report, Table
+from iree_heur.drivers import whole_program
+from iree_heur.drivers.compile.job import Forced, Job
+from iree_heur.drivers.kernels.items import Item, heuristics
+from iree_heur.heuristics.candidates import ranked
+from iree_heur.heuristics.select import Heuristic
+from iree_heur.heuristics.tile_and_fuse.config import Config
+from iree_heur.lab.report import columns
+from iree_heur.lab.report.columns import Columns
+from iree_heur.lab.report.forms import Report, Table
 from iree_heur.lab.timing import table
 from iree_heur.lab.timing.score import CPU_WARNING
 from iree_heur.lab.timing.stopwatch import Stopwatch, is_cpu
+from iree_heur.policy.loading import Policy
+from iree_heur.support.errors import HeurError
 
 _BATCH = 16  # configs that are timed in turns
 
@@ -55,7 +56,7 @@ def listing(items: Sequence[Item], policy: Policy, limit: int) -> Report:
         decision = item.decide(bound[item.machine])
         declined += [f"{item.describe()}: {decision.reason}"] * (decision.config is None)
         rows += [
-            facts.identity(item) | {"rank": rank} | facts.of_config(each.config)
+            columns.identity(item) | {"rank": rank} | columns.of_config(each.config)
             for rank, each in enumerate(ranked(bound[item.machine], decision)[:limit], 1)
         ]
     headers = ["name", "problem", "target", "rank", "config"]
@@ -112,12 +113,12 @@ def run(
 
 
 def report(searches: Sequence[Search], notes: list[str]) -> Report:
-    rows: list[Facts] = []
+    rows: list[Columns] = []
     for search in searches:
         best, stock = search.time(search.winner), search.time(search.stock)
         rows.append(
-            facts.identity(search.item)
-            | facts.of_config(search.winner)
+            columns.identity(search.item)
+            | columns.of_config(search.winner)
             | {"tried": len(search.times), "failed": sum(map(inf.__eq__, search.times.values()))}
             | {
                 "stock_us": stock,
@@ -152,9 +153,9 @@ def write_spec(searches: Sequence[Search], policy: Policy, path: str) -> tuple[s
     for number, (problem, (item, config)) in enumerate(won.items()):
         assert problem and item.shape
         forced.append(Forced("", problem, item.machine.target.arch, config))
-        functions.append(item.shape.nest(item.machine.target).function(f"shape{number}"))
+        functions.append(item.shape.contraction(item.machine.target).function(f"shape{number}"))
     line = searches[0].item.machine.line.with_flag("o", path)._replace(inputs=("-",))
-    return model.run(
+    return whole_program.run(
         Job("spec", line, "upstream", (), forced=tuple(forced), stdin="".join(functions).encode()),
         policy,
     ).notes

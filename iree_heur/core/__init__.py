@@ -1,1 +1,0 @@
-"""Problem + Target + Policy -> Decision. Plain values and pure functions; no MLIR."""

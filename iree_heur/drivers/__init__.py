@@ -1,0 +1,1 @@
+"""What runs the passes and the stock tools together."""

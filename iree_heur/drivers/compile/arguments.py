@@ -1,0 +1,57 @@
+"""iree-compile's command line: the flags that the tool itself reads, checked before any work."""
+
+from collections.abc import Sequence
+
+from iree_heur.drivers.compile.job import Job
+from iree_heur.policy.loading import Policy
+from iree_heur.support import files
+from iree_heur.support.errors import HeurError, suggestion
+from iree_heur.toolchain import flags, targets
+
+PHASES = (
+    *("start", "input", "abi", "preprocessing", "global-optimization", "dispatch-creation"),
+    *("flow", "stream", "executable-sources", "executable-configurations", "executable-targets"),
+    *("hal", "vm", "end"),
+)
+MODES = {"std": 0, "hal-executable": 1, "precompile": 2, "vm": 3}
+FORMATS = {"vm-bytecode": "VMBytecode", "vm-c": "VMCSource", "vm-asm": "IR"}
+# The compiler's library does not know these.
+TOOL_FLAGS = (
+    *("o", "output-format", "compile-mode", "compile-from", "compile-to", "verify"),
+    *("dump-compilation-phases-to", "emit-mlir-bytecode", "emit-mlir-bytecode-version"),
+    *("remarks-filter", "remarks-output-file", "split-input-file"),
+)
+_CHOICES = {
+    "compile-from": PHASES,
+    "compile-to": PHASES,
+    "compile-mode": MODES,
+    "output-format": FORMATS,
+}
+_TARGET_FLAGS = {"iree-rocm-target": "hip", "iree-hip-target": "hip", "iree-cuda-target": "cuda"}
+
+
+def spec_flag(path: str, is_cuda: bool) -> str:
+    """How stock takes a spec. Its CUDA backend ignores --iree-codegen-tuning-spec-path."""
+    if is_cuda:
+        return f"--iree-codegen-transform-dialect-library={path}@configure"
+    return f"--iree-codegen-tuning-spec-path={path}"
+
+
+def job_for(arguments: Sequence[str], policy: Policy) -> Job:
+    """A job to compile, with the targets under names that IREE knows."""
+    line = flags.parse(arguments, "iree-compile", valued=_TARGET_FLAGS)
+    for flag, choices in _CHOICES.items():
+        if line.has(flag) and (value := line.value(flag)) not in choices:
+            raise HeurError(f"--{flag}: unknown value '{value}'; {suggestion(value, choices)}")
+    if not line.value("emit-mlir-bytecode-version", "0").isdecimal():
+        raise HeurError("--emit-mlir-bytecode-version takes a whole number")
+    if len(line.inputs) != 1:
+        raise HeurError(f"name one input file, or - for standard input; got {len(line.inputs)}")
+    chips = []
+    for flag, backend in _TARGET_FLAGS.items():
+        if name := line.value(flag):
+            known = targets.with_backend(f"{name}@{backend}", policy).partition("@")[0]
+            line = line.with_flag(flag, known)
+            chips.append(name)
+    stdin = files.read_bytes("-") if line.inputs == ("-",) else b""
+    return Job("compile", line, policy.source, tuple(chips), stdin=stdin)

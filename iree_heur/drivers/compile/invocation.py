@@ -1,0 +1,103 @@
+"""IREE's C API, where its Python wrapper stops short: global flags and compilation phases.
+
+Global flags can be set once in a process, so only a worker may use this.
+"""
+
+import ctypes
+from typing import Any
+
+from iree.compiler import ir
+from iree.compiler.api import Output, Source
+from iree.compiler.api import ctypes_dl as api
+
+from iree_heur.drivers.compile.arguments import FORMATS, MODES, TOOL_FLAGS
+from iree_heur.ir.private import session
+from iree_heur.support.errors import HeurError
+from iree_heur.toolchain.flags import CommandLine
+
+
+class CompilerFailed(Exception):
+    """The compiler has printed why."""
+
+
+def _call(name: str, *arguments: object, returns: Any = None) -> Any:
+    function = api._dylib[f"ireeCompiler{name}"]  # a fresh object: the wrapper keeps its own types
+    function.restype = returns
+    return function(*(_to_c(argument) for argument in arguments))
+
+
+def _to_c(argument: object) -> object:
+    return argument.encode() if isinstance(argument, str) else argument
+
+
+def set_global_flags(line: CommandLine) -> None:
+    api._initializeGlobalCL("iree-compile", *line.without(*TOOL_FLAGS).spelled())
+
+
+def open_sources(path: str, split: bool) -> list[Any]:
+    try:
+        whole = Source.open_file(session(), path)
+    except ValueError as error:
+        raise HeurError(f"cannot read {path}: {error}") from None
+    if not split:
+        return [whole]
+    pieces: list[Any] = []
+    collect = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)(
+        lambda piece, _: pieces.append(Source(session(), ctypes.c_void_p(piece), whole))
+    )
+    _call("SourceSplit", whole._source_p, collect, None)
+    return pieces
+
+
+class Invocation:
+    """One module on its way through the compiler."""
+
+    def __init__(self, source: Any, line: CommandLine) -> None:
+        self._line, self._native = line, session().invocation()
+        self._pointer = ctypes.c_void_p(self._native._inv_p)
+        self._native.enable_console_diagnostics()
+        self._set("SetVerifyIR", line.switch("verify", default=True))
+        if pattern := line.value("remarks-filter"):
+            self._set(
+                "SetupRemarks", pattern, line.value("remarks-output-file", "mlir-remarks.yaml")
+            )
+        self._check(self._native.parse_source(source))
+        self._context = session().context  # Python must own the context before an op in it
+        self.module: ir.Operation = self._native.export_module()  # the invocation keeps using it
+
+    def _set(self, name: str, *arguments: object) -> None:
+        _call(f"Invocation{name}", self._pointer, *arguments)
+
+    def _check(self, succeeded: bool) -> None:
+        if not succeeded:
+            raise CompilerFailed
+
+    def run(self, start: str, stop: str, dump_phases: bool = True) -> None:
+        self._set("SetCompileFromPhase", start)
+        self._set("SetCompileToPhase", stop)
+        directory = self._line.value("dump-compilation-phases-to") if dump_phases else ""
+        self._set("SetDumpCompilationPhasesTo", directory)
+        self._check(self._native.execute(MODES[self._line.value("compile-mode", "std")]))
+
+    def run_passes(self, pipeline: str) -> None:
+        self._check(self._native.execute_text_pass_pipeline(pipeline))
+
+    def write(self, output: Any) -> None:
+        line = self._line
+        mode, kind = line.value("compile-mode"), FORMATS[line.value("output-format", "vm-bytecode")]
+        if mode == "hal-executable":
+            kind = "HALExecutable"
+        if mode == "precompile" or line.value("compile-to", "end") != "end":
+            kind = "IR"
+        extra = []
+        if kind == "IR" and line.switch("emit-mlir-bytecode"):
+            kind, extra = "IRBytecode", [int(line.value("emit-mlir-bytecode-version", "-1"))]
+        pointers = self._pointer, output._output_p
+        error = _call(f"InvocationOutput{kind}", *pointers, *extra, returns=ctypes.c_void_p)
+        if error:
+            message = _call("ErrorGetMessage", ctypes.c_void_p(error), returns=ctypes.c_char_p)
+            raise HeurError(message.decode())
+
+
+def open_output(path: str) -> Any:
+    return Output.open_file(path).keep()

@@ -1,0 +1,150 @@
+"""The worker process. Run as a module with a directory, it does the job found there."""
+
+import os
+import sys
+from pathlib import Path
+
+from iree.compiler import ir
+
+from iree_heur.drivers.compile import dumps, spec
+from iree_heur.drivers.compile.arguments import PHASES
+from iree_heur.drivers.compile.describe import describe
+from iree_heur.drivers.compile.invocation import (
+    CompilerFailed,
+    Invocation,
+    open_output,
+    open_sources,
+    set_global_flags,
+)
+from iree_heur.drivers.compile.job import Extracted, Job
+from iree_heur.heuristics.select import Decision
+from iree_heur.heuristics.tile_and_fuse.config import Config
+from iree_heur.ir import private, standalone
+from iree_heur.ir.configurer import Configurer, Selection
+from iree_heur.ir.passes import hold
+from iree_heur.ir.passes.data_tile import data_tile
+from iree_heur.ir.read import walk
+from iree_heur.policy.loading import load_policy
+from iree_heur.support.errors import HeurError
+from iree_heur.toolchain import flags
+from iree_heur.toolchain.child_process import append, messages
+
+SOURCES, CONFIGURED = "executable-sources", "executable-configurations"
+
+
+class Worker:
+    def __init__(self, job: Job, directory: Path) -> None:
+        self.job, self.line, self.directory = job, job.line, directory
+        self.start = self.line.value("compile-from", "start")
+        self.stop = self.line.value("compile-to", "end")
+        options = flags.selection_options(self.line)
+        self.configurer = Configurer(job.chips, load_policy(job.policy), options)
+        self.forced: dict[object, Config] = {each[:3]: each.config for each in job.forced}
+
+    def say(self, message: object) -> None:
+        append(self.directory / "messages", message)
+
+    def compile(self) -> None:
+        output = open_output(str(self.directory / "output"))
+        for source in open_sources(self.line.inputs[0], self.line.switch("split-input-file")):
+            invocation = Invocation(source, self.line)
+            selects = PHASES.index(self.start) < PHASES.index(CONFIGURED) <= PHASES.index(self.stop)
+            if selects and self.line.value("compile-mode", "std") == "std":
+                self._configure(invocation)
+                with dumps.around_resumption(invocation, self.line):
+                    if self.stop != CONFIGURED:
+                        invocation.run(CONFIGURED, self.stop)
+            else:
+                invocation.run(self.start, self.stop)
+            invocation.write(output)
+        output.close()
+
+    def spec(self) -> None:
+        invocation = Invocation(open_sources(self.line.inputs[0], split=False)[0], self.line)
+        selections = list(map(self._select, self._up_to_selection(invocation)))
+        self.say(list(map(self._describe, selections)))
+        anywhere = {each.problem for each in self.job.forced if not each.dispatch}
+        source = "tuning" if self.job.forced else f"policy {Path(self.job.policy).name!a}"
+        text = spec.write(selections, source, anywhere)
+        (self.directory / "output").write_text(text, encoding="utf-8")
+
+    def extract(self) -> None:
+        """Says one list of dispatches for each input, and stops at the first that fails."""
+        for path in self.line.inputs:
+            invocation = Invocation(open_sources(path, split=False)[0], self.line)
+            self.say(
+                [
+                    self._describe(self._select(function))._replace(
+                        executable=standalone.of(function)
+                    )
+                    for function in self._up_to_selection(invocation)
+                ]
+            )
+
+    def _configure(self, invocation: Invocation) -> None:
+        functions = self._up_to_selection(invocation)
+        selections = list(map(self._select, functions))
+        self.say(list(map(self._describe, selections)))
+        for selection in selections:
+            self.configurer.write(selection)
+        for module in _modules(functions):
+            hold.resume_selection(module, self.line)
+        dumps.after_selection(invocation, self.line)
+
+    def _up_to_selection(self, invocation: Invocation) -> list[ir.Operation]:
+        """The GPU functions as IREE's selection would find them, with users' pins applied."""
+        start = self.start
+        if self.job.data_tile:
+            if start == "start":
+                invocation.run(start, start := "input")
+            for function in walk.functions(invocation.module):
+                data_tile(function, self.configurer)
+        if start != SOURCES:
+            invocation.run(start, SOURCES)
+        hold.hold(self._gpu_functions(invocation))
+        invocation.run(SOURCES, CONFIGURED, dump_phases=False)
+        for module in _modules(self._gpu_functions(invocation)):
+            hold.release(module, walk.functions(module))
+        return self._gpu_functions(invocation)
+
+    def _gpu_functions(self, invocation: Invocation) -> list[ir.Operation]:
+        return list(filter(self.configurer.is_for_gpu, walk.functions(invocation.module)))
+
+    def _select(self, function: ir.Operation) -> Selection:
+        selection = self.configurer.select(function)
+        if selection.heuristic:
+            key = selection.problem, selection.heuristic.target.arch
+            for name in (walk.symbol_name(function), ""):
+                if config := self.forced.get((name, *key)):
+                    return selection._replace(decision=Decision(config))
+        return selection
+
+    def _describe(self, selection: Selection) -> Extracted:
+        return describe(selection, self.configurer)
+
+
+def _modules(functions: list[ir.Operation]) -> list[ir.Operation]:
+    return list(dict.fromkeys(function.parent for function in functions))
+
+
+def main(directory: Path) -> int:
+    job: Job = next(messages(directory / "job"))
+    private.skip_op_classes()
+    set_global_flags(dumps.without_configured(job.line))
+    try:
+        getattr(Worker(job, directory), job.goal)()
+    except HeurError as error:
+        append(directory / "messages", error)
+    except ir.MLIRError as error:
+        print(error, file=sys.stderr)
+    except CompilerFailed:
+        pass
+    else:
+        return 0
+    return 1
+
+
+if __name__ == "__main__":
+    status = main(Path(sys.argv[1]))
+    sys.stdout.flush()
+    os._exit(status)  # tearing a large module down takes longer than leaving

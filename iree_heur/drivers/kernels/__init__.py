@@ -1,0 +1,1 @@
+"""Compiles kernels one by one, with a cache, and mends the unhealthy."""

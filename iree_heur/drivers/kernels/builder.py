@@ -1,0 +1,169 @@
+"""Compiles many kernels at once, and never the same one twice."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Executor, as_completed
+from hashlib import sha256
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple, TypeVar
+
+from tqdm import tqdm
+
+from iree_heur.drivers.compile import launch
+from iree_heur.drivers.compile.arguments import TOOL_FLAGS
+from iree_heur.drivers.compile.job import Extracted, Job
+from iree_heur.drivers.kernels import cache
+from iree_heur.drivers.kernels.items import Item, Machine
+from iree_heur.heuristics.tile_and_fuse.config import Config
+from iree_heur.ir import standalone
+from iree_heur.toolchain import kernels
+from iree_heur.toolchain.kernels import Kernel
+
+T = TypeVar("T")
+Request = tuple[Item, Config | None]  # None leaves the choice to stock
+_FORMING_SECONDS = 600  # a whole model takes longer than any one kernel
+_NO_PROGRAM = "not compiled: a dispatch's function with no executable around it"
+_BATCH = 8  # programs for one worker, whose start costs as much as two of them
+
+
+class _Unit(NamedTuple):
+    """What one run of the compiler gets."""
+
+    executable: str
+    name: str
+    config: Config | None
+    arguments: list[str]
+    timeout: float
+
+    def build(self) -> Kernel:
+        text = self.executable
+        if self.config:
+            text = standalone.configured(text, self.name, self.config)
+        return kernels.build(text, self.name, self.arguments, self.timeout)
+
+
+def _extract(programs: list[bytes], job: Job, timeout: float) -> list[list[Extracted] | Kernel]:
+    with TemporaryDirectory(prefix="iree-heur-") as directory:
+        paths = [Path(directory, f"{number}.mlir") for number in range(len(programs))]
+        for path, program in zip(paths, programs, strict=True):
+            path.write_bytes(program)
+        found = launch.extract(list(map(str, paths)), job, timeout)
+    return [
+        each if isinstance(each, list) else kernels.failure(each.status, each.log, timeout)
+        for each in found
+    ]
+
+
+def _extraction(on: Machine) -> Job:
+    if on.tiling:
+        return Job("extract", on.line, on.tiling.source, (on.name,), data_tile=True)
+    return Job("extract", on.line, "upstream", ())
+
+
+class Builder:
+    def __init__(self, store: Any, executor: Executor, timeout: float, progress: bool) -> None:
+        self.store, self.executor, self.timeout, self.progress = store, executor, timeout, progress
+        self.compiled = self.reused = 0
+
+    def kernels(self, requests: Sequence[Request]) -> list[Kernel]:
+        keys = [self._key(*request) for request in requests]
+        done = {key: kernel for key in keys if (kernel := self._recall(key))}
+        self.reused += len(done)
+        for key, (item, _) in zip(keys, requests, strict=True):
+            if not (item.shape or item.executable):
+                done[key] = item.failure or Kernel("ok", _NO_PROGRAM)
+        missing = {key: each for key, each in zip(keys, requests, strict=True) if key not in done}
+        self.compiled += len(missing)
+        units = {}
+        dispatches = self.dispatches([item for item, _ in missing.values()])
+        for (key, (item, config)), dispatch in zip(missing.items(), dispatches, strict=True):
+            if isinstance(dispatch, Kernel):
+                done[key] = self.store[key] = dispatch
+            else:
+                line = item.machine.line.without(*TOOL_FLAGS)
+                arguments = [flag for flag in line.spelled() if "-dump-" not in flag]
+                units[key] = _Unit(
+                    dispatch.executable, dispatch.name, config, arguments, self.timeout
+                )
+        tasks = {key: (unit.build,) for key, unit in units.items()}
+        for key, kernel in self.run("compiling", tasks):
+            done[key] = self.store[key] = kernel
+        return [done[key] for key in keys]
+
+    def dispatches(self, items: Sequence[Item]) -> list[Extracted | Kernel]:
+        """Each item as an executable, or how the compiler failed to make one."""
+        shapes = [(_program(item).encode(), item.machine) for item in items if not item.executable]
+        formed = map(_main_dispatch, self.programs(shapes))
+        return [
+            Extracted(item.name, item.problem, executable=item.executable)
+            if item.executable
+            else next(formed)
+            for item in items
+        ]
+
+    def programs(self, programs: Sequence[tuple[bytes, Machine]]) -> list[list[Extracted] | Kernel]:
+        """The dispatches of each program, or how the compiler failed to form them."""
+        keys = [cache.key("dispatches", sha256(text).digest(), *_how(on)) for text, on in programs]
+        found = {key: each for key in keys if (each := self.store.get(key)) is not None}
+        waiting: dict[Machine, dict[str, bytes]] = defaultdict(dict)
+        for key, (text, on) in zip(keys, programs, strict=True):
+            if key not in found:
+                waiting[on][key] = text
+        timeout = max(self.timeout, _FORMING_SECONDS)
+        tasks = {
+            batch: (_extract, [texts[key] for key in batch], _extraction(on), timeout)
+            for on, texts in waiting.items()
+            for batch in _batches(list(texts))
+        }
+        for batch, results in self.run("forming dispatches", tasks):
+            for key, result in zip(batch, results, strict=True):
+                found[key] = result
+                if isinstance(result, list):
+                    self.store[key] = result
+        return [found[key] for key in keys]
+
+    def _key(self, item: Item, config: Config | None) -> str:
+        attributes = config and (config.lowering_config(), config.translation_info())
+        name = "" if item.shape else item.name
+        return cache.key("kernel", _program(item), *_how(item.machine), name, attributes)
+
+    def _recall(self, key: str) -> Kernel | None:
+        kernel: Kernel | None = self.store.get(key)
+        if kernel and kernel.status == "timeout" and kernel.seconds < self.timeout:
+            return None  # it may finish in the longer time
+        # SIGKILL comes from outside, as when memory runs out.
+        return None if kernel and "SIGKILL" in kernel.detail else kernel
+
+    def run(self, label: str, tasks: dict[T, tuple[Any, ...]]) -> Iterator[tuple[T, Any]]:
+        """Each task is a function and its arguments. Results come as they are ready."""
+        futures = {self.executor.submit(*task): key for key, task in tasks.items()}
+        quiet = not (self.progress and futures)
+        finished = tqdm(as_completed(futures), label, len(futures), leave=False, disable=quiet)
+        return ((futures[future], future.result()) for future in finished)
+
+
+def _program(item: Item) -> str:
+    return item.executable or (
+        item.shape.contraction(item.machine.target).function() if item.shape else ""
+    )
+
+
+def _how(on: Machine) -> tuple[list[str], object]:
+    """All but the program that a dispatch depends on."""
+    if on.tiling is None:
+        return on.line.spelled(), False
+    target, rules, _ = on.heuristic(on.tiling).setting
+    return on.line.spelled(), (rules.data_tiling, rules.intrinsics.exclude, target.chip)
+
+
+def _batches(keys: list[str]) -> Iterable[tuple[str, ...]]:
+    return (tuple(keys[start : start + _BATCH]) for start in range(0, len(keys), _BATCH))
+
+
+def _main_dispatch(found: list[Extracted] | Kernel) -> Extracted | Kernel:
+    if isinstance(found, Kernel):
+        return found
+    if not found:
+        return Kernel("ok", "no kernel: it needs no dispatch")
+    return next((each for each in found if each.problem), found[-1])

@@ -1,0 +1,72 @@
+"""Compiles a program's kernels one by one, to replace unhealthy configs or to name a fatal one."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from iree_heur.drivers.compile import launch
+from iree_heur.drivers.compile.job import Extracted, Forced, Job
+from iree_heur.drivers.kernels import cache, pool
+from iree_heur.drivers.kernels.builder import Builder
+from iree_heur.drivers.kernels.items import Item, Machine, of_dispatch
+from iree_heur.drivers.kernels.repair import repaired
+from iree_heur.policy.loading import Policy
+from iree_heur.support.errors import HeurError
+from iree_heur.toolchain.child_process import Finished
+
+TIMEOUT = 60.0  # seconds for one kernel; a healthy one takes about one
+
+
+@contextmanager
+def _builder() -> Iterator[Builder]:
+    with pool.executor() as executor, cache.open_cache() as store:
+        yield Builder(store, executor, TIMEOUT, progress=sys.stderr.isatty())
+
+
+def _items(job: Job) -> list[tuple[Item, Extracted]]:
+    (found,) = launch.extract(job.line.inputs, job)
+    if isinstance(found, Finished):
+        raise HeurError(f"the compiler {found.failure()}\n{found.log}".strip())
+    return [
+        (of_dispatch(each, Machine(each.target.name, each.target, job.line)), each)
+        for each in found
+        if each.target
+    ]
+
+
+def verified(job: Job, policy: Policy) -> tuple[Job, tuple[str, ...]]:
+    """The job with a healthy config forced on each unhealthy kernel, and a line about each."""
+    if job.line.switch("split-input-file"):
+        raise HeurError("--verify takes one program, not --split-input-file")
+    items = [item for item, _ in _items(job)]
+    with _builder() as builder:
+        repairs = repaired(items, policy, builder)
+    forced, notes = [], []
+    for item, repair in zip(items, repairs, strict=True):
+        if not repair.first.is_healthy:
+            notes.append(f"{item.name} ({item.describe() or 'no matmul'}): {repair.describe()}")
+        if repair.replacement and item.problem:
+            forced.append(
+                Forced(item.name, item.problem, item.machine.target.arch, repair.replacement)
+            )
+    left = sum(not each.kernel.is_healthy for each in repairs)
+    unread = sum(each.kernel.is_healthy and each.kernel.spills is None for each in repairs)
+    total = f"verified {len(items)} kernels: {len(forced)} replaced, {left} still unhealthy"
+    notes.append(total + f"; {unread} compile, but their registers cannot be read" * bool(unread))
+    return job._replace(forced=tuple(forced)), tuple(notes)
+
+
+def culprits(job: Job, policy: Policy, said: list[Extracted]) -> list[str]:
+    """A few lines on each dispatch that does not compile with the config that it was given."""
+    taken = {each.name for each in said if each.config}
+    suspects = [(item, each) for item, each in _items(job) if each.name in taken and each.config]
+    with _builder() as builder:
+        kernels = builder.kernels([(item, each.config) for item, each in suspects])
+    return [
+        f"  dispatch {item.name} ({item.describe()}, {item.machine.name}): {kernel.finding()}\n"
+        f"  policy {policy.name} chose{'' if each.changed else ', as stock does,'} "
+        f"{each.config.lowering_config()}\n"
+        "  --verify tries other configs"
+        for (item, each), kernel in zip(suspects, kernels, strict=True)
+        if each.config and kernel.status != "ok"
+    ]

@@ -1,0 +1,50 @@
+"""Looks for a config whose kernel is healthy, by compiling."""
+
+from collections.abc import Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from iree_heur.drivers.kernels.builder import Builder
+from iree_heur.drivers.kernels.items import Item, heuristics
+from iree_heur.heuristics.candidates import fallbacks
+from iree_heur.heuristics.tile_and_fuse.config import Config
+from iree_heur.policy.loading import Policy
+from iree_heur.toolchain.kernels import Kernel
+
+MAX_ATTEMPTS = 24
+
+
+class Repair(NamedTuple):
+    first: Kernel  # with the policy's config
+    kernel: Kernel  # with the replacement, if there is one
+    replacement: Config | None = None
+    attempts: int = 0
+
+    def describe(self) -> str:
+        if self.replacement:
+            outcome = f"candidate {self.attempts} is healthy, {self.replacement.describe()}"
+        elif self.attempts:
+            outcome = f"none of {self.attempts} other candidates is healthy"
+        else:
+            outcome = "the policy has no other candidate for it"
+        return f"{self.first.finding()}; {outcome}"
+
+
+def repaired(items: Sequence[Item], policy: Policy, builder: Builder) -> list[Repair]:
+    bound = heuristics(items, policy)
+    decisions = [item.decide(bound[item.machine]) for item in items]
+    kernels = builder.kernels([(i, each.config) for i, each in zip(items, decisions, strict=True)])
+    repairs = [Repair(kernel, kernel) for kernel in kernels]
+    waiting = {
+        at: islice(fallbacks(bound[items[at].machine], decisions[at]), MAX_ATTEMPTS)
+        for at, kernel in enumerate(kernels)
+        if not kernel.is_healthy
+    }
+    while trials := {at: config for at, rest in waiting.items() if (config := next(rest, None))}:
+        results = builder.kernels([(items[at], config) for at, config in trials.items()])
+        for (at, config), kernel in zip(trials.items(), results, strict=True):
+            repairs[at] = repairs[at]._replace(attempts=repairs[at].attempts + 1)
+            if kernel.is_healthy:
+                repairs[at] = repairs[at]._replace(kernel=kernel, replacement=config)
+                del waiting[at]
+    return repairs

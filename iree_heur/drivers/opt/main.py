@@ -1,0 +1,42 @@
+"""The `iree-heur-opt` command."""
+
+import sys
+
+from iree_heur.drivers.opt import driver
+from iree_heur.policy.loading import load_policy
+from iree_heur.support import files
+from iree_heur.toolchain import flags, native, process
+
+POLICY = "iree-heur-policy"
+_QUERIES = ("h", "help", "help-hidden", "help-list", "version", "list-passes", "show-dialects")
+_HELP = """\
+iree-heur-opt: iree-opt, with tile heuristics from a policy.
+
+  --iree-heur-policy=NAME|FILE           upstream (default), tuned, or a .toml or .py file
+
+Passes, for --pass-pipeline or as flags:
+  iree-heur-select-lowering-strategy     the Python pass alone
+  iree-llvmgpu-select-lowering-strategy  the Python pass, then IREE's for what is left
+  iree-heur-data-tile                    rewrites matmuls into their data-tiled form
+
+Everything else is iree-opt's:
+
+"""
+
+
+def run(arguments: list[str]) -> int:
+    line = flags.parse(arguments, "iree-opt", valued=(POLICY, driver.TEST_TARGET))
+    if line.has(*_QUERIES):
+        answer = native.run("iree-opt", line.without(POLICY).spelled())
+        files.write("-", _HELP.encode() * line.has("h", "help") + answer.stdout + answer.stderr)
+        return answer.returncode
+    result = driver.run(line.without(POLICY, "o"), load_policy(line.value(POLICY, "upstream")))
+    sys.stderr.write(result.stderr)
+    output = line.value("o", "-")
+    if output == "-" or result.status == 0:
+        files.write(output, result.stdout)
+    return result.status
+
+
+def main() -> int:
+    return process.guarded("iree-heur-opt", lambda: run(sys.argv[1:]), failure=1)

@@ -1,0 +1,76 @@
+"""Compiles a whole program, or writes its spec, and finds the config to blame if that fails."""
+
+import re
+import sys
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from shutil import copyfileobj
+from typing import NamedTuple
+
+from iree_heur.drivers.compile import launch
+from iree_heur.drivers.compile.arguments import spec_flag
+from iree_heur.drivers.compile.job import Extracted, Job
+from iree_heur.policy.loading import Policy
+from iree_heur.support import files
+from iree_heur.support.errors import HeurError
+from iree_heur.toolchain.child_process import Finished
+
+
+class Summary(NamedTuple):
+    """Counts of GPU dispatches, and what `verify` found and did."""
+
+    taken: int
+    changed: int  # of those taken: stock's config is another
+    left: int
+    notes: tuple[str, ...] = ()
+
+
+def run(job: Job, policy: Policy, verify: bool = False) -> Summary:
+    line, notes = job.line, tuple[str, ...]()
+    if line.value("compile-mode", "std") == "hal-executable" and policy.source != "upstream":
+        raise HeurError("--compile-mode=hal-executable selects where a policy cannot reach")
+    if job.goal == "spec" and (theirs := line.value("iree-codegen-tuning-spec-path")):
+        notes = (f"this spec leaves out what {theirs} configures; iree-compile takes only one",)
+    output = line.value("o", "-")
+    destination: AbstractContextManager[Path | None]
+    destination = nullcontext() if output == "-" else files.replacing(output)
+    with destination as draft:  # first, so that a bad path costs no compile
+        if verify:
+            from iree_heur.drivers.kernels import inspection
+
+            job, findings = inspection.verified(job, policy)
+            notes += findings
+        with launch.worker(job) as finished:
+            dispatches = [each for said in finished.said for each in said]
+            if finished.status:
+                raise HeurError(_failure(job, policy, finished, dispatches))
+            sys.stderr.write(finished.log)
+            _deliver(finished.directory / "output", draft, output)
+    if job.goal == "spec" and any(each.target and each.target.is_nvidia for each in dispatches):
+        flag = spec_flag("FILE" if output == "-" else output, is_cuda=True)
+        notes += (f"stock ignores --iree-codegen-tuning-spec-path for CUDA: give it {flag}",)
+    taken = sum(each.config is not None for each in dispatches)
+    return Summary(taken, sum(each.changed for each in dispatches), len(dispatches) - taken, notes)
+
+
+def _deliver(result: Path, draft: Path | None, name: str) -> None:
+    if draft is None:
+        files.write("-", result.read_bytes())
+        return
+    try:
+        with result.open("rb") as source, draft.open("wb") as sink:
+            copyfileobj(source, sink)
+    except OSError as error:
+        raise HeurError(f"cannot write {name}: {error.strerror}") from None
+
+
+def _failure(job: Job, policy: Policy, finished: Finished, said: list[Extracted]) -> str:
+    lines = [f"the compiler {finished.failure()}"]
+    if any(each.config for each in said):
+        from iree_heur.drivers.kernels import inspection
+
+        lines += inspection.culprits(job, policy, said)
+    # Its errors print whole executables, which bury the cause.
+    log = re.findall(r"^.*\b(?:error|ERROR): .{0,300}", finished.log, re.MULTILINE)
+    lines += log[:10] if len(lines) > 1 else [finished.log.strip()]
+    return "\n".join(filter(None, lines))

@@ -1,0 +1,1 @@
+"""Extracted + target + policy -> lowering. Plain values and pure functions; no MLIR."""

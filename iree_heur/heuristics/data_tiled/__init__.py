@@ -1,0 +1,1 @@
+"""Data-tiled layouts, and the strategy for ops that have one."""

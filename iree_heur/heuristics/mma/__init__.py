@@ -1,0 +1,1 @@
+"""Choosing a matrix instruction and a schedule, for any pipeline."""

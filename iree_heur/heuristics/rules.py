@@ -1,0 +1,162 @@
+"""The tables of a policy, as they apply to one target. `upstream.toml` documents each key."""
+
+from typing import Annotated, Literal, NamedTuple
+
+from iree_heur.model.problem import Operation
+
+SizeClass = Literal["small", "medium", "large", "very_large"]
+
+
+class Range(NamedTuple):
+    low: float
+    high: float
+
+
+Count = Annotated[int, Range(1, 4096)]
+CountOrOff = Annotated[int, Range(0, 4096)]
+Stages = Annotated[int, Range(0, 16)]
+Fraction = Annotated[float, Range(0, 1)]
+Amount = Annotated[float, Range(0, float("inf"))]
+Weight = Annotated[float, Range(-1e6, 1e6)]
+IntrinsicName = Annotated[str, r"[A-Z][A-Za-z0-9_]*"]
+TypeName = Annotated[str, r"i\d+|bf16|f(16|32|64)|f\dE\dM\d[A-Z0-9]*"]
+
+
+class Seeds(NamedTuple):
+    subgroups: Annotated[int, Range(1, 64)]
+    mn_tiles: Annotated[int, Range(1, 256)]
+    k_bits: Annotated[int, Range(64, 65536)]
+    boost_mn_tiles: Annotated[int, Range(0, 256)] = 0
+    min_utilization: Fraction = 0.0
+
+
+class Cutoffs(NamedTuple):
+    small: Amount
+    large: Amount
+    very_large: Amount
+
+
+class Padding(NamedTuple):
+    steps: tuple[Count, ...]
+    transposed_lhs: bool
+    conv_channel_ratio: CountOrOff
+
+
+class Intrinsics(NamedTuple):
+    exclude: tuple[IntrinsicName, ...]
+    sparse: bool
+    skinny: CountOrOff
+    block_limit: CountOrOff
+    utilization_ratio: Amount
+    small_k_utilization: Fraction
+
+
+class Distribution(NamedTuple):
+    fill_chip: bool
+    boost_min_waves: Amount
+    imbalance_ratio: Count
+    imbalance_min_tiles: Count
+    batch_tiles: tuple[Count, ...]
+    copy_bits: Annotated[int, Range(64, 1024)]
+
+
+class Pipeline(NamedTuple):
+    prefetch_stages: Stages
+    direct_conv_prefetch_stages: Stages
+    data_tiled_prefetch_stages: Stages
+    convert_acc_gemm: tuple[IntrinsicName, ...]
+
+
+class Dma(NamedTuple):
+    enabled: bool
+    operations: tuple[Operation, ...]
+    types: tuple[TypeName, ...]
+    scaled_min_bits: Count
+    only_lhs_transposed: bool
+    min_workgroups_per_cu: CountOrOff
+
+
+class Swizzle(NamedTuple):
+    row: CountOrOff
+    access: Count
+
+
+class DataTiling(NamedTuple):
+    compute_units: Count
+    register_share: Fraction
+    scales_per_load: Count
+
+
+class Mend(NamedTuple):
+    ragged_accumulator: bool
+    huge_accumulator: bool
+    padded_conv_init: bool
+    several_groups: bool
+    ragged_rows: bool
+    channel_order: bool
+    sparse_step: bool
+    ragged_registers: CountOrOff
+    registers: Annotated[float, Range(0, 2)]
+    idle_share: Fraction
+    architecture_waves: Amount
+
+
+class RegisterFile(NamedTuple):
+    per_thread: Count
+    per_simd: Count
+    granule: Count
+    waves: Count
+    shared_bytes: Annotated[int, Range(0, 2**24)]
+
+
+class Registers(NamedTuple):
+    calibrated: bool
+    fixed: Weight
+    accumulators: Weight
+    fragments: Weight
+    k_step: Weight
+    reused: Weight
+    transposed: Weight
+    prefetch: Weight
+    dma: Weight
+    padding: Weight
+    im2col: Weight
+
+
+class Cost(NamedTuple):
+    choose: bool
+    compute_units: Count
+    waves: Weight
+    padding: Weight
+    memory_traffic: Weight
+    shared_traffic: Weight
+    occupancy: Weight
+    barriers: Weight
+
+
+class ChipFigures(NamedTuple):
+    """A `[chips.NAME]` table: a new chip, or other figures for one that IREE knows."""
+
+    arch: str = ""
+    compute_units: Annotated[int, Range(1, 65536)] = 0
+    bandwidth_tbps: Annotated[float, Range(0.001, 1000)] = 0.0
+    tflops: dict[
+        Literal["fp64", "fp32", "fp16", "fp8", "fp6", "fp4", "int32", "int16", "int8"],
+        Annotated[float, Range(0.001, 1e6)],
+    ] = {}  # noqa: RUF012
+
+
+class Rules(NamedTuple):
+    seeds: dict[Operation, dict[SizeClass, Seeds]]
+    cutoffs: dict[Literal["roofline", "no_chip", "scaled"], Cutoffs]
+    padding: Padding
+    intrinsics: Intrinsics
+    distribution: Distribution
+    pipeline: Pipeline
+    dma: Dma
+    swizzles: dict[IntrinsicName, Swizzle]
+    data_tiling: DataTiling
+    mend: Mend
+    register_file: RegisterFile
+    registers: Registers
+    cost: Cost

@@ -1,0 +1,95 @@
+"""The result: the contents of `#iree_gpu.lowering_config` and `translation_info`."""
+
+from math import prod
+from typing import NamedTuple
+
+from iree_heur.heuristics.rules import Swizzle
+from iree_heur.model.problem import Sizes
+from iree_heur.model.target import Intrinsic
+
+
+class Copy(NamedTuple):
+    """How an operand gets into shared memory."""
+
+    dma: bool
+    swizzle: Swizzle | None = None
+
+    def attribute(self) -> str:
+        plain = "#iree_gpu." + ("use_global_load_dma" if self.dma else "derived_thread_config")
+        if self.swizzle is None:
+            return plain
+        shuffle = f"#iree_codegen.xor_shuffle<{self.swizzle.row}, {self.swizzle.access}>"
+        return f"#iree_gpu.swizzle_operand<copy_config = {plain}, swizzle = {shuffle}>"
+
+
+class Config(NamedTuple):
+    """Tile sizes are by loop; `subgroup` and `reduction` count intrinsics. Empty means unset."""
+
+    intrinsic: Intrinsic | None  # None for a data-tiled op, which names its own
+    workgroup: Sizes
+    subgroup: Sizes
+    reduction: Sizes
+    threads: int
+    subgroup_size: int
+    promote_operands: Sizes
+    copies: tuple[Copy, ...] = ()
+    padding: Sizes = ()
+    padding_conv: Sizes = ()
+    convert_acc_gemm: bool = False
+    prefetch_stages: int = 0
+    pad_shared_rows: bool = True  # against bank conflicts
+    igemm: bool = False
+
+    @property
+    def uses_dma(self) -> bool:
+        return any(copy.dma for copy in self.copies)
+
+    def describe(self) -> str:
+        """For example `128x64x32 MFMA_F32_16x16x16_F16 4sg`: tile sizes, intrinsic, subgroups."""
+        subgroups = f"{self.threads // self.subgroup_size}sg"
+        if self.intrinsic is None:
+            return f"data-tiled {subgroups}"
+        depth = prod(filter(None, self.reduction)) * self.intrinsic.k_elements
+        tile = "x".join(map(str, (*filter(None, self.workgroup), depth)))
+        traits = {
+            "dma": self.uses_dma,
+            "padded": self.padding or self.padding_conv,
+            "pad-conv": self.padding_conv,
+            "from-zero": self.convert_acc_gemm,
+            "promote-result": len(self.promote_operands) == len(self.intrinsic.layouts),
+        }
+        return " ".join([tile, self.intrinsic.name, subgroups, *filter(traits.get, traits)])
+
+    def lowering_config(self) -> str:
+        """The attribute, as MLIR prints it."""
+        entries = ["convert_acc_gemm"] if self.convert_acc_gemm else []
+        if self.intrinsic:
+            entries.append(f"mma_kind = {self.intrinsic.attribute}")
+        for key, values in (
+            ("padding", self.padding),
+            ("padding_conv", self.padding_conv),
+            ("promote_operands", self.promote_operands),
+            ("promotion_types", [copy.attribute() for copy in self.copies]),
+            ("reduction", self.reduction),
+            ("subgroup", self.subgroup),
+            ("workgroup", self.workgroup),
+        ):
+            if values:
+                entries.append(f"{key} = [{', '.join(map(str, values))}]")
+        return f"#iree_gpu.lowering_config<{{{', '.join(entries)}}}>"
+
+    def translation_info(self) -> str:
+        """The function's attribute, as MLIR prints it."""
+        prefetch = f"prefetch_num_stages = {self.prefetch_stages}, " if self.prefetch_stages else ""
+        options = (
+            prefetch
+            + (
+                f"no_reduce_shared_memory_bank_conflicts = {not self.pad_shared_rows}, "
+                f"use_igemm_convolution = {self.igemm}"
+            ).lower()
+        )
+        return (
+            "#iree_codegen.translation_info<pipeline = #iree_gpu.pipeline<TileAndFuse> "
+            f"workgroup_size = [{self.threads}, 1, 1] subgroup_size = {self.subgroup_size}, "
+            f"{{gpu_pipeline_options = #iree_gpu.pipeline_options<{options}>}}>"
+        )

@@ -1,0 +1,143 @@
+"""A plan holds the free choices; `assemble` spells them out as a config."""
+
+from math import prod
+from typing import NamedTuple
+
+from iree_heur.heuristics.mma.case import Case
+from iree_heur.heuristics.mma.schedule import Schedule, loop_tiles, shared_bytes
+from iree_heur.heuristics.tile_and_fuse.config import Config, Copy
+from iree_heur.heuristics.tile_and_fuse.conv_padding import conv_padding
+from iree_heur.heuristics.tile_and_fuse.swizzles import operand_copies
+from iree_heur.model.problem import Sizes
+
+
+class Plan(NamedTuple):
+    schedule: Schedule
+    padded: bool
+    dma: bool
+    prefetch_stages: int
+    convert_acc_gemm: bool = False  # start from zero and add the old output afterwards
+    promote_result: bool = False  # write the result through shared memory
+    pad_conv: bool = True  # pad the convolution itself, not just its implicit GEMM
+
+
+def buffer_count(dma: bool, prefetch_stages: int) -> int:
+    """DMA prefetches into shared memory; plain copies prefetch into registers."""
+    return max(prefetch_stages, 1) if dma else 1
+
+
+def plan_shared_bytes(case: Case, plan: Plan) -> int:
+    return shared_bytes(case, plan.schedule, buffer_count(plan.dma, plan.prefetch_stages))
+
+
+def workgroup_tile(case: Case, schedule: Schedule) -> Sizes:
+    loops, static, intrinsic = case.loops, case.static, schedule.intrinsic
+    tile = _by_loop(case, loops.batch + loops.m + loops.n)
+    sizes = loop_tiles(schedule.m_tiles, schedule.m_subgroups, intrinsic.m)
+    sizes += loop_tiles(schedule.n_tiles, schedule.n_subgroups, intrinsic.n)
+    _put(tile, static.m + static.n, sizes)
+    if case.lowering != "direct_conv":
+        _put(tile, static.batch, schedule.batch_tiles)
+    return tuple(tile)
+
+
+def ragged_loops(case: Case, plan: Plan) -> dict[int, int]:
+    """The loops of M and N whose last tile is partly padding, each with its tile size."""
+    if not plan.padded:
+        return {}
+    tile, loops = workgroup_tile(case, plan.schedule), case.static.m + case.static.n
+    return {loop: tile[loop] for loop in loops if case.bounds[loop] % tile[loop]}
+
+
+def pads_conv(case: Case, plan: Plan) -> bool:
+    """Whether an implicit GEMM's config has `padding_conv`."""
+    return case.lowering == "igemm" and plan.padded and bool(assemble(case, plan).padding_conv)
+
+
+def pads_conv_init(case: Case, plan: Plan) -> bool:
+    """Whether `padding_conv` would pad values in memory, in a way that does not fuse."""
+    ragged = ragged_loops(case, plan) if case.problem.reads_init else {}
+    if not (ragged and pads_conv(case, plan)):
+        return False
+    # Within one tile the padding is static, which fuses unless the result is updated in place.
+    return case.problem.accumulates or any(case.bounds[at] > tile for at, tile in ragged.items())
+
+
+def pads_accumulator(case: Case, plan: Plan) -> bool:
+    """Whether an old result, updated in place, would be padded in a way that does not fuse."""
+    if not (case.problem.accumulates and (ragged := ragged_loops(case, plan))):
+        return False
+    schedule = plan.schedule
+    # The form that compiles cleanly: static padding of one loop, and one 16x16 tile a subgroup.
+    return not (
+        len(ragged) == 1
+        and all(case.bounds[at] < tile for at, tile in ragged.items())
+        and prod(schedule.m_tiles + schedule.n_tiles + schedule.batch_tiles) == 1
+        and (schedule.intrinsic.m, schedule.intrinsic.n) == (16, 16)
+        and schedule.intrinsic.name.startswith(("MFMA_F32", "MFMA_I32", "WMMAR4"))
+        and case.lowering != "direct_conv"
+        and not pads_conv(case, plan)
+    )
+
+
+def assemble(case: Case, plan: Plan) -> Config:
+    schedule, intrinsic = plan.schedule, plan.schedule.intrinsic
+    direct = case.lowering == "direct_conv"
+    workgroup, reduction = workgroup_tile(case, schedule), _reduction_tile(case, schedule)
+    subgroup = _by_loop(case, case.loops.batch[-1:] if intrinsic.batch and not direct else ())
+    _put(subgroup, case.static.m + case.static.n, schedule.m_tiles + schedule.n_tiles)
+
+    padding: Sizes = ()
+    padding_conv: Sizes = ()
+    if plan.padded:
+        # IREE reads a block intrinsic's (B, M, N) as (M, N, K) here.
+        depth = intrinsic.n if intrinsic.batch else intrinsic.k
+        padding = _padding(case, workgroup, reduction, depth)
+        if direct:
+            padding, padding_conv = (), padding
+        elif case.lowering == "igemm" and plan.pad_conv:
+            padding_conv = conv_padding(case, padding)
+
+    promoted = (0, 1, 2, 3) if case.is_scaled else (0, 1)
+    copies = operand_copies(case, schedule, plan.dma)
+    if plan.promote_result:
+        promoted = (*promoted, len(promoted))  # type: ignore[assignment]
+        copies = copies and (*copies, Copy(dma=False))
+    lanes = case.target.subgroup_size
+    return Config(
+        intrinsic, workgroup, tuple(subgroup), reduction, schedule.subgroups * lanes, lanes,
+        promoted, copies, padding, padding_conv, plan.convert_acc_gemm, plan.prefetch_stages,
+        not (plan.dma or case.is_scaled), case.lowering == "igemm",
+    )  # fmt: skip
+
+
+def _by_loop(case: Case, ones: Sizes) -> list[int]:
+    tile = [0] * len(case.bounds)
+    for loop in ones:
+        tile[loop] = 1
+    return tile
+
+
+def _put(tile: list[int], loops: Sizes, sizes: Sizes | list[int]) -> None:
+    for loop, size in zip(loops, sizes, strict=True):
+        tile[loop] = size
+
+
+def _reduction_tile(case: Case, schedule: Schedule) -> Sizes:
+    steps, outer = schedule.k_tiles, case.loops.k[:-1] + case.loops.k_block[:-1]
+    if case.problem.conv and case.lowering == "direct_conv":
+        outer += case.problem.conv.window
+    elif unroll := schedule.intrinsic.sparse_unroll:
+        # The sparse unit is twice as fast, so a step must be longer to hide the same loads.
+        steps = tuple(step * unroll for step in steps)
+    tile = _by_loop(case, outer)
+    _put(tile, case.static.k, steps)
+    return tuple(tile)
+
+
+def _padding(case: Case, workgroup: Sizes, reduction: Sizes, intrinsic_k: int) -> Sizes:
+    padding = list(workgroup)
+    for loop in case.static.k:
+        padding[loop] = reduction[loop]
+    padding[case.loops.k[-1]] *= intrinsic_k
+    return tuple(padding)

@@ -1,0 +1,118 @@
+"""For one function: read its root and target, decide, and write the decision back."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from iree.compiler import ir
+
+from iree_heur.heuristics.select import Decision, Heuristic
+from iree_heur.ir.read import walk
+from iree_heur.ir.read.problems import INNER_TILED, Reader, tiled_problem
+from iree_heur.ir.read.targets import named_target, parse_target
+from iree_heur.ir.read.walk import Body
+from iree_heur.ir.write import TRANSLATION_INFO, Writer
+from iree_heur.model.problem import Options, Problem, TiledProblem
+from iree_heur.model.target import Target
+from iree_heur.policy.loading import Policy
+from iree_heur.support.errors import Declined, HeurError
+
+NO_TARGET = "no GPU target: name one with --iree-gpu-test-target or in #hal.executable.target"
+_OTHER_BACKENDS = ("llvm-cpu", "vmvx", "vmvx-inline", "vulkan-spirv", "metal-spirv", "webgpu-spirv")
+
+
+class Selection(NamedTuple):
+    function: ir.Operation
+    decision: Decision
+    body: Body = Body(None)
+    problem: Problem | TiledProblem | None = None
+    heuristic: Heuristic | None = None
+
+
+class Surroundings(NamedTuple):
+    target: Target | None
+    backend: str = ""
+    ukernels: bool = False
+    variant: ir.Operation | None = None
+
+
+class Configurer:
+    """Caches what it reads and writes, so it serves one context."""
+
+    def __init__(self, targets: Sequence[str | Target], policy: Policy, options: Options) -> None:
+        """The first of `targets` serves functions that have none of their own."""
+        self.policy, self.options = policy, options
+        self._named = [named_target(t, policy) if isinstance(t, str) else t for t in targets]
+        self._outside = Surroundings(self._named[0] if targets else None)
+        self._reader, self._writer = Reader(), Writer(options.mark_root)
+        self._heuristics: dict[Target, Heuristic] = {}
+        self._executables: dict[ir.Attribute, Surroundings] = {}
+
+    def is_for_gpu(self, function: ir.Operation) -> bool:
+        """Whether the function lies in an executable that IREE's LLVMGPU backend compiles."""
+        around = self.surroundings(function)
+        return around.variant is not None and around.backend in ("rocm", "cuda")
+
+    def configure(self, function: ir.Operation, before_stock: bool = False) -> Selection:
+        selection = self.select(function, before_stock)
+        self.write(selection)
+        return selection
+
+    def select(self, function: ir.Operation, before_stock: bool = False) -> Selection:
+        """`before_stock`: IREE's pass follows; it takes any backend, and reports a lost target."""
+        if TRANSLATION_INFO in function.attributes:
+            return Selection(function, Decision(None, "the function is already configured"))
+        body = walk.scan(function)
+        try:
+            if body.root is None:
+                raise Declined("no matmul or convolution")
+            around = self.surroundings(function)
+            if around.backend in _OTHER_BACKENDS and not before_stock:
+                raise Declined(f"the {around.backend} backend has its own heuristics")
+            problem = self._read(body.root, body, around)
+            if around.target is None:
+                raise (Declined if before_stock else HeurError)(NO_TARGET)
+            if around.variant and walk.runs_on_one_thread(function, around.variant):
+                raise Declined("its export asks for a single workgroup")
+        except Declined as refusal:
+            return Selection(function, Decision(None, str(refusal)), body)
+        heuristic = self.heuristic(around.target)
+        return Selection(function, heuristic.decide(problem), body, problem, heuristic)
+
+    def write(self, selection: Selection) -> None:
+        if config := selection.decision.config:
+            self._writer.write(selection.function, selection.body, config)
+
+    def heuristic(self, target: Target) -> Heuristic:
+        if target not in self._heuristics:
+            self._heuristics[target] = Heuristic(target, self.policy, self.options)
+        return self._heuristics[target]
+
+    def surroundings(self, function: ir.Operation) -> Surroundings:
+        for op in walk.ancestors(function):
+            is_variant = op.name == "hal.executable.variant"
+            key = "target" if is_variant else "hal.executable.target"
+            if key in op.attributes:
+                attribute = op.attributes[key]
+                if attribute not in self._executables:
+                    self._executables[attribute] = self._read_executable(str(attribute))
+                return self._executables[attribute]._replace(variant=op if is_variant else None)
+        return self._outside
+
+    def _read(self, root: ir.Operation, body: Body, around: Surroundings) -> Problem | TiledProblem:
+        if root.name != INNER_TILED:
+            return self._reader.problem(root, body.splits, body.custom_op is not None)
+        if around.ukernels:
+            raise Declined("a microkernel serves it")
+        return tiled_problem(root)
+
+    def _read_executable(self, text: str) -> Surroundings:
+        target = self._outside.target
+        if info := re.search(r"iree_codegen\.target_info = (#iree_gpu\.target<.*)", text):
+            own = parse_target(info[1])
+            # NVIDIA's SKUs and a policy's own chips leave no name in the attribute.
+            alike = (t.sku for t in self._named if (t.arch, t.chip) == (own.arch, own.chip))
+            target = parse_target(info[1], own.sku or next(alike, ""))
+        backend = text.partition('"')[2].partition('"')[0]
+        ukernels = re.search(r'ukernels = "[^"]*\b(all|multi_mma)\b', text)
+        return Surroundings(target, backend, backend == "rocm" and ukernels is not None)

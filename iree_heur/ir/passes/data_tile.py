@@ -1,0 +1,73 @@
+"""The pass `iree-heur-data-tile`: pack, expand and transpose, `inner_tiled`, and the way back."""
+
+from iree.compiler import ir
+
+from iree_heur.heuristics.data_tiled.layout import choose_layout
+from iree_heur.ir.configurer import NO_TARGET, Configurer
+from iree_heur.ir.passes.packing import packed_matmul
+from iree_heur.ir.read import walk
+from iree_heur.ir.read.problems import Reader
+from iree_heur.ir.read.structure import operand_axes
+from iree_heur.ir.remarks import Remark
+from iree_heur.ir.write import TRANSLATION_INFO
+from iree_heur.support.errors import Declined, HeurError
+
+# The bindings call a body a contraction even if it negates or zero-extends. An intrinsic does not.
+_PLAIN = frozenset(
+    {f"arith.{name}" for name in ("extf", "extsi", "scaling_extf", "mulf", "muli", "addf", "addi")}
+    | {"linalg.yield"}
+)
+
+
+def data_tile(function: ir.Operation, configurer: Configurer) -> list[Remark]:
+    """Rewrites the function's matmuls. Returns a remark for each that it leaves."""
+    if TRANSLATION_INFO in function.attributes:
+        return []
+    reader, missed = Reader(), []
+    for op in walk.compute_ops(function):
+        try:
+            problem = reader.problem(op)
+        except Declined:
+            continue
+        target = configurer.surroundings(function).target
+        if target is None:
+            raise HeurError(NO_TARGET)
+        try:
+            layout = choose_layout(problem, configurer.heuristic(target).setting, [])
+            _check_plain(op)
+            assert problem.loops is not None
+            tensors = [reader.tensor(operand) for operand in op.operands]
+            zeroed = _is_zero_fill(walk.producer(list(op.operands)[-1]))
+            _splice(op, packed_matmul(layout, problem.loops, operand_axes(op), tensors, zeroed))
+        except Declined as refusal:
+            missed.append(Remark(op.location, "Missed", "Declined", "iree-heur", str(refusal)))
+    return missed
+
+
+def _check_plain(op: ir.Operation) -> None:
+    if "compilation_info" in op.attributes or "lowering_config" in op.attributes:
+        raise Declined("it has a config already")
+    types = [operand.type for operand in op.operands]
+    if not all(isinstance(each, ir.RankedTensorType) and each.encoding is None for each in types):
+        raise Declined("an operand is not a plain tensor")
+    if extra := {each.name for each in walk.children(op)} - _PLAIN:
+        raise Declined(f"its body has {min(extra)}, which no intrinsic does")
+
+
+def _is_zero_fill(op: ir.Operation | None) -> bool:
+    value = walk.producer(op.operands[0]) if op and op.name == "linalg.fill" else None
+    return bool(value and value.name == "arith.constant" and value.attributes["value"].value == 0)
+
+
+def _splice(op: ir.Operation, replacement: str) -> None:
+    """Puts the body of a function over the op's operands in the op's place."""
+    module = ir.Module.parse(replacement, op.context)
+    function = walk.children(module.operation)[0]
+    *body, terminator = walk.children(function)
+    for argument, operand in zip(function.regions[0].blocks[0].arguments, op.operands, strict=True):
+        argument.replace_all_uses_with(operand)
+    for each in body:
+        each.move_before(op)
+    op.results[0].replace_all_uses_with(terminator.operands[0])
+    terminator.erase()
+    op.erase()

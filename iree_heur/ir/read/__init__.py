@@ -1,0 +1,1 @@
+"""Reads MLIR into the model's values."""

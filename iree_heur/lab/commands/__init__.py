@@ -1,0 +1,1 @@
+"""The commands that need no device: each makes a report."""

@@ -1,0 +1,123 @@
+"""`check`: compiles each problem, and reads what its kernel uses."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from iree_heur.drivers.kernels.builder import Builder
+from iree_heur.drivers.kernels.items import Item, heuristics
+from iree_heur.heuristics.occupancy import occupancy
+from iree_heur.heuristics.select import Decision
+from iree_heur.lab.report import columns
+from iree_heur.lab.report.columns import Columns
+from iree_heur.lab.report.forms import Report, Table
+from iree_heur.lab.report.plots import roofline
+from iree_heur.policy.loading import Policy
+from iree_heur.toolchain.kernels import Kernel
+
+_RESOURCES = ("vgprs", "agprs", "spills", "scratch", "lds", "occupancy")
+
+
+def report(
+    items: Sequence[Item], policy: Policy, baseline: Policy | None, builder: Builder
+) -> Report:
+    items = _data_tiled(items, builder)
+    decisions = _decide(items, policy)
+    earlier = _decide(items, baseline) if baseline else []
+    wanted = [
+        at for at, now in enumerate(decisions) if not earlier or earlier[at].config != now.config
+    ]
+    requests = [
+        (items[at], side[at].config) for side in (decisions, earlier) if side for at in wanted
+    ]
+    built = builder.kernels(requests)
+    kernels = dict(zip(wanted, built, strict=False))
+    references = dict(zip(wanted, built[len(wanted) :], strict=False))
+    rows = []
+    for at, (item, decision) in enumerate(zip(items, decisions, strict=True)):
+        row = columns.identity(item) | {"policy": policy.name} | columns.outcome(decision)
+        row |= _measured(item, policy, kernels.get(at))
+        if baseline:
+            row |= _against(kernels.get(at), references.get(at), earlier[at])
+        rows.append(row)
+    found = [row for row in rows if row["finding"]]
+    if baseline:
+        summary = f"{len(wanted)} of {len(rows)} moved from {baseline.name}; {len(found)} got worse"
+    else:
+        summary = f"{len(found)} of {len(rows)} have findings"
+    summary += f" ({builder.compiled} compiled, {builder.reused} from the cache)."
+    notes = dict.fromkeys(row["note"] for row in rows if row["note"])
+    parts = [_table(found if baseline else rows), *notes, summary]
+    plot = partial(roofline, items, policy, rows)
+    return Report(f"check under {policy.name}", rows, parts, plot, status=int(bool(found)))
+
+
+def _decide(items: Sequence[Item], policy: Policy) -> list[Decision]:
+    bound = heuristics(items, policy)
+    return [item.decide(bound[item.machine]) for item in items]
+
+
+def _data_tiled(items: Sequence[Item], builder: Builder) -> list[Item]:
+    """A shape that is to be data-tiled becomes another problem, which the compiler must form."""
+    shapes = [item for item in items if item.shape and item.machine.tiling]
+    formed = dict(zip(shapes, builder.dispatches(shapes), strict=True))
+    return [
+        item._replace(problem=dispatch.problem, reason=dispatch.reason)
+        if (dispatch := formed.get(item)) and not isinstance(dispatch, Kernel)
+        else item
+        for item in items
+    ]
+
+
+def _measured(item: Item, policy: Policy, kernel: Kernel | None) -> Columns:
+    if kernel is None:
+        return {"status": "unchanged"} | dict.fromkeys((*_RESOURCES, "seconds", "finding", "note"))
+    waves, target = None, item.machine.target
+    if kernel.vgprs is not None and kernel.threads:
+        file = policy.rules(target).register_file
+        waves = occupancy(target, file, kernel.threads, kernel.vgprs, kernel.lds or 0)
+    return {
+        "status": kernel.status,
+        **{name: getattr(kernel, name) for name in _RESOURCES[:-1]},
+        "occupancy": waves,
+        "seconds": round(kernel.seconds, 2),
+        "finding": kernel.finding() or None,
+        "note": f"{item.machine.name}: {kernel.detail}"
+        if kernel.is_healthy and kernel.detail
+        else None,
+    }
+
+
+def _is_worse(kernel: Kernel, reference: Kernel) -> bool:
+    return reference.status == "ok" and (
+        kernel.status != "ok"
+        or (kernel.spills or 0) > (reference.spills or 0)
+        or (kernel.scratch or 0) > (reference.scratch or 0)
+    )
+
+
+def _against(kernel: Kernel | None, reference: Kernel | None, was: Decision) -> Columns:
+    row: Columns = {"moved": kernel is not None, "finding": None}
+    row["baseline_lowering_config"] = was.config and was.config.lowering_config()
+    row |= {
+        f"baseline_{key}": reference and getattr(reference, key)
+        for key in ("status", "spills", "scratch")
+    }
+    if kernel and reference and _is_worse(kernel, reference):
+        row["finding"] = f"{kernel.finding()} (was {reference.finding() or 'clean'})"
+    return row
+
+
+def _table(rows: list[Columns]) -> Table:
+    cells = [
+        [
+            *(row[key] for key in ("name", "problem", "target")),
+            row["config"] or "left to stock",
+            *(
+                "?" if row[key] is None and row["status"] == "ok" else row[key]
+                for key in _RESOURCES
+            ),
+            row["finding"],
+        ]
+        for row in rows
+    ]
+    return Table(["name", "problem", "target", "config", *_RESOURCES, "finding"], cells)

@@ -1,0 +1,1 @@
+"""Shapes, lists, suites and programs, as people bring them."""

@@ -1,0 +1,177 @@
+"""A contraction as a loop nest: its MLIR, and what iree-compile makes of it before selection."""
+
+from functools import cache
+from itertools import pairwise
+from math import prod
+from typing import NamedTuple
+
+from iree_heur.ir.read.problems import read_text
+from iree_heur.ir.read.structure import Terms
+from iree_heur.model.problem import Problem, Sizes, Types, bit_width
+
+Axis = Terms
+Operand = tuple[Axis, ...]
+SCALE = "f8E8M0FNU"
+
+
+def plain(*loops: int) -> Operand:
+    return tuple(((loop, 1),) for loop in loops)
+
+
+class Contraction(NamedTuple):
+    bounds: Sizes  # parallel loops first, in the order of the result
+    operands: tuple[Operand, ...]  # LHS, RHS, their scales if any, and the result
+    types: Types
+    accumulates: bool = False
+    result: str = ""  # a narrower type to store
+
+    def shape(self, operand: int) -> Sizes:
+        spans = (
+            [(self.bounds[loop] - 1) * step for loop, step in axis]
+            for axis in self.operands[operand]
+        )
+        return tuple(sum(span) + 1 for span in spans)
+
+    @property
+    def elements(self) -> tuple[str, ...]:
+        return (*self.types[:2], *filter(None, self.types[3:]), self.types.acc)
+
+    def problem(self) -> Problem:
+        """The root op of the dispatch. Raises Declined if that is no matmul or convolution."""
+        units = tuple(bound == 1 for bound in self.bounds)
+        groups, skeleton = _dispatch_form(self.operands, units)
+        bounds = tuple([prod([self.bounds[loop] for loop in group]) for group in groups])
+        types = self.types
+        if "f64" in types:  # iree-compile demotes it
+            types = Types(*("f32" if each == "f64" else each for each in types))
+        in_place = self.accumulates and self.result in ("", self.types.acc)
+        return _read(skeleton)._replace(
+            bounds=bounds, types=types, accumulates=in_place, reads_init=self.accumulates
+        )
+
+    def function(self, name: str = "main", in_place: bool = False) -> str:
+        """`in_place`: the caller passes the storage of the result, as a last argument."""
+        inputs = range(len(self.operands) - 1)
+        total = _tensor(self.shape(-1), self.types.acc)
+        returned = _tensor(self.shape(-1), self.result or self.types.acc)
+        arguments, lines = [], []
+        for i in inputs:
+            element, shape = self.elements[i], self.shape(i)
+            if element == SCALE or bit_width(element) < 8:  # the ABI has no such buffers
+                row = tuple(size * bit_width(element) // 8 for size in shape[-1:])
+                as_bytes = _tensor(shape[:-1] + row, "i8")
+                arguments.append(f"%bytes{i}: {as_bytes}")
+                cast = f"{as_bytes} -> {_tensor(shape, element)}"
+                lines.append(f"%in{i} = iree_tensor_ext.bitcast %bytes{i} : {cast}")
+            else:
+                arguments.append(f"%in{i}: {_tensor(shape, element)}")
+        if self.accumulates:
+            arguments.append(f"%init: {total}")
+        else:
+            acc = self.types.acc
+            lines += [
+                f"%zero = arith.constant {'0' if acc[0] == 'i' else '0.0'} : {acc}",
+                f"%empty = tensor.empty() : {total}",
+                f"%init = linalg.fill ins(%zero : {acc}) outs(%empty : {total}) -> {total}",
+            ]
+        if in_place:
+            arguments.append("%storage: !hal.buffer {iree.abi.output = 0 : index}")
+        lines.append(f"%sum = {self._generic()}")
+        if returned != total:
+            lines.append(f"%narrow = arith.trunc{_kind(self.result)} %sum : {total} to {returned}")
+        lines.append(f"return {'%sum' if returned == total else '%narrow'} : {returned}")
+        body = "".join(f"  {line}\n" for line in lines)
+        return f"func.func @{name}({', '.join(arguments)}) -> {returned} {{\n{body}}}\n"
+
+    def _generic(self) -> str:
+        loops = ", ".join(f"d{loop}" for loop in range(len(self.bounds)))
+        maps = [f"affine_map<({loops}) -> ({_indices(operand)})>" for operand in self.operands]
+        parallel = len(self.operands[-1])
+        kinds = ['"parallel"'] * parallel + ['"reduction"'] * (len(self.bounds) - parallel)
+        *inputs, total = (_tensor(self.shape(i), each) for i, each in enumerate(self.elements))
+        values = ", ".join(f"%in{i}" for i in range(len(inputs)))
+        return (
+            f"linalg.generic {{indexing_maps = [{', '.join(maps)}], "
+            f"iterator_types = [{', '.join(kinds)}]}}\n"
+            f"      ins({values} : {', '.join(inputs)}) outs(%init : {total}) {{\n"
+            f"{self._body()}  }} -> {total}"
+        )
+
+    def _body(self) -> str:
+        acc, kind = self.types.acc, _kind(self.types.acc)
+        arguments = ", ".join(f"%e{i}: {element}" for i, element in enumerate(self.elements))
+        lines, factors = [], ["%e0", "%e1"]
+        for i, element in enumerate(self.types[:2]):
+            if self.types.lhs_scale:
+                lines.append(
+                    f"%w{i} = arith.scaling_extf %e{i}, %e{i + 2} : {element}, {SCALE} to {acc}"
+                )
+            elif element != acc:
+                lines.append(
+                    f"%w{i} = arith.ext{'si' if kind == 'i' else 'f'} %e{i} : {element} to {acc}"
+                )
+            factors[i] = f"%w{i}" if lines else factors[i]
+        lines.append(f"%product = arith.mul{kind} {', '.join(factors)} : {acc}")
+        lines.append(f"%next = arith.add{kind} %e{len(self.elements) - 1}, %product : {acc}")
+        lines.append(f"linalg.yield %next : {acc}")
+        return f"  ^bb0({arguments}):\n" + "".join(f"    {line}\n" for line in lines)
+
+
+def _kind(element: str) -> str:
+    return "i" if element[0] == "i" else "f"
+
+
+def _tensor(shape: Sizes, element: str) -> str:
+    return f"tensor<{''.join(f'{size}x' for size in shape)}{element}>"
+
+
+def _indices(operand: Operand) -> str:
+    return ", ".join(" + ".join(f"d{loop} * {step}" for loop, step in axis) for axis in operand)
+
+
+@cache
+def _dispatch_form(
+    operands: tuple[Operand, ...], units: tuple[bool, ...]
+) -> tuple[list[list[int]], tuple[Operand, ...]]:
+    """The loops that make each loop of the dispatch, and its operands.
+
+    IREE drops loops of size 1, slices what is only strided, and merges the loops of a plain
+    contraction that run together.
+    """
+    kept = [loop for loop, is_unit in enumerate(units) if not is_unit]
+    sums = [[[term for term in axis if term[0] in kept] for axis in each] for each in operands]
+    lean = [
+        [tuple(axis) if len(axis) > 1 else ((axis[0][0], 1),) for axis in each if axis]
+        for each in sums
+    ]
+    merges = all(sum(step for _, step in axis) <= 1 for each in sums for axis in each)
+    groups = [[loop] for loop in kept[:1]]
+    for before, loop in pairwise(kept):
+        if merges and all(_run_together(each, before, loop) for each in lean):
+            groups[-1].append(loop)
+        else:
+            groups.append([loop])
+    position = {group[0]: number for number, group in enumerate(groups)}
+    return groups, tuple(
+        tuple(
+            tuple((position[loop], step) for loop, step in axis)
+            for axis in each
+            if axis[0][0] in position
+        )
+        for each in lean
+    )
+
+
+def _run_together(operand: list[Axis], outer: int, inner: int) -> bool:
+    if not any(loop in (outer, inner) for axis in operand for loop, _ in axis):
+        return True
+    return any(plain(outer, inner) == pair for pair in pairwise(operand))
+
+
+@cache
+def _read(operands: tuple[Operand, ...]) -> Problem:
+    """The compiler names the roles of the loops, which sizes and types do not change."""
+    loops = len({loop for operand in operands for axis in operand for loop, _ in axis})
+    scales = (SCALE, SCALE) if len(operands) == 5 else ()
+    example = Contraction((2,) * loops, operands, Types("f8E5M2", "f8E5M2", "f32", *scales))
+    return read_text(example.function())

@@ -1,0 +1,147 @@
+"""CSV as spreadsheets save it, and as they open it safely."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from decimal import Decimal
+from typing import Any, NamedTuple, TypeVar
+
+from iree_heur.lab.inputs.notation import whole
+from iree_heur.support.errors import HeurError
+
+T = TypeVar("T")
+U = TypeVar("U")
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_MOST_ERRORS, _MOST_TITLES, _LONGEST_HEADER = 10, 50, 10_000
+
+
+class Row(NamedTuple):
+    line: int
+    cells: dict[str, str]  # by column name, in lower case and with _ for spaces
+    delimiter: str
+
+    def text(self, *names: str) -> str:
+        """The first of these columns that holds something. `input_dtype` finds `inputDtype` too."""
+        for name in names:
+            if cell := self.cells.get(name) or self.cells.get(name.replace("_", "")):
+                return cell
+        return ""
+
+    def count(self, *names: str, default: int | None = None) -> int:
+        cell = self.text(*names)
+        if cell.isdecimal():
+            return whole(cell)
+        if not cell and default is not None:
+            return default
+        # Without a fraction, 4,096 and 4.096 can only be thousands; 4.000 could be either.
+        decimal_marks = "." if self.delimiter == "," else ".,"
+        if re.fullmatch(rf"[1-9]\d{{0,2}}[{decimal_marks}]000", cell):
+            raise HeurError(
+                f"{names[0].upper()} is '{cell}', which is ambiguous: write plain digits"
+            )
+        if grouped := re.fullmatch(
+            r"([1-9]\d{0,2}([,.'\u2019_\s])\d{3}(?:\2\d{3})*)(?:[.,]0{1,2})?", cell
+        ):
+            return whole(re.sub(r"\D", "", grouped[1]))
+        if re.fullmatch(r"\+?\d+([.,]\d+)?([eE]\+?\d\d?)?", cell):
+            value = Decimal(cell.replace(",", "."))
+            if value == value.to_integral_value():
+                return whole(f"{value.to_integral_value():f}")
+        raise HeurError(
+            f"{names[0].upper()} is {f'{cell!r}, not a whole number' if cell else 'missing'}"
+        )
+
+    def number(self, name: str) -> float | None:
+        cell = self.text(name)
+        try:
+            return (
+                float(cell if self.delimiter == "," else cell.replace(",", ".")) if cell else None
+            )
+        except ValueError:
+            raise HeurError(f"{name} is '{cell}', not a number") from None
+
+
+def _column(cell: str) -> str:
+    return re.sub(r"[\s-]+", "_", cell.strip().lstrip("#").strip().lower())
+
+
+class Header(NamedTuple):
+    start: int  # its line, from 0
+    delimiter: str
+    names: list[str]
+
+
+def find_header(text: str, headers: Sequence[set[str]]) -> Header | None:
+    """The first line that names all the columns of one of `headers`."""
+    for start, line in enumerate(text.split("\n", _MOST_TITLES)[:_MOST_TITLES]):
+        for delimiter in ",;\t|":
+            names = list(map(_column, next(_reader([line[:_LONGEST_HEADER]], delimiter))))
+            if any(header <= set(names) for header in headers):
+                return Header(start, delimiter, names)
+    return None
+
+
+def read(text: str, headers: Sequence[set[str]]) -> Iterator[Row] | None:
+    header = find_header(text, headers)
+    return _rows(text.split("\n"), *header) if header else None
+
+
+def _reader(lines: list[str], delimiter: str) -> Any:
+    return csv.reader((f"{line}\n" for line in lines), delimiter=delimiter, skipinitialspace=True)
+
+
+def _rows(lines: list[str], start: int, delimiter: str, names: list[str]) -> Iterator[Row]:
+    reader = _reader(lines[start:], delimiter)
+    if twice := [name for name in names if name and names.count(name) > 1]:
+        raise HeurError(f"line {start + 1}: two columns are called '{twice[0]}'")
+    try:
+        next(reader)
+        for record in reader:
+            cells = [_unguarded(cell.strip()) for cell in record]
+            joined = "".join(cells)
+            is_noise = not joined.strip("-: ") or (joined[0] == "#" and not any(cells[1:]))
+            if any(cells[len(names) :]) and not is_noise:
+                raise HeurError(f"line {start + reader.line_num}: more cells than the header has")
+            if not is_noise and (cells[0][:1].isdigit() or list(map(_column, cells)) != names):
+                yield Row(start + reader.line_num, dict(zip(names, cells, strict=False)), delimiter)
+    except csv.Error as error:
+        raise HeurError(f"line {start + reader.line_num}: {error}") from None
+
+
+def converted(
+    path: str, rows: Iterable[tuple[int, T]], convert: Callable[[T], Iterable[U]]
+) -> list[U]:
+    """Converts rows, given with their line numbers. One error names the bad ones."""
+    results: list[U] = []
+    errors: list[str] = []
+    try:
+        for line, row in rows:
+            try:
+                results += convert(row)
+            except HeurError as error:
+                errors.append(f"{path}, line {line}: {error}")
+            if len(errors) == _MOST_ERRORS:
+                break
+    except HeurError as error:
+        errors.append(f"{path}, {error}")
+    if errors:
+        raise HeurError("\n".join(errors))
+    return results
+
+
+def _unguarded(cell: str) -> str:
+    return cell[1:] if cell[:1] == "'" and cell.startswith(_FORMULA_STARTS, 1) else cell
+
+
+def as_csv(rows: Iterable[Iterable[object]], delimiter: str = ",") -> str:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    buffer = io.StringIO()
+    csv.writer(buffer, delimiter=delimiter, lineterminator="\n").writerows(
+        [
+            f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
+            for cell in row
+        ]
+        for row in rows
+    )
+    return buffer.getvalue()

@@ -1,0 +1,1 @@
+"""Rows, tables, pages and plots."""

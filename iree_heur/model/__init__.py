@@ -1,0 +1,1 @@
+"""Frozen values: what is computed, on what, and the answer."""

@@ -1,0 +1,1 @@
+"""Policies: their files, their checking, and binding one to a target."""
