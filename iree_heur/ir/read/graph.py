@@ -1,0 +1,277 @@
+"""Reads a function into a `Graph`, and finds its root op."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from iree.compiler import ir
+
+from iree_heur.ir.private import linalg
+from iree_heur.ir.read import ops as single
+from iree_heur.ir.read import walk
+from iree_heur.model.graph import (
+    ARGUMENT,
+    CUSTOM_OP,
+    FILL,
+    GENERIC,
+    MAP_STORE,
+    OUTSIDE,
+    PACK,
+    RESHAPES,
+    SCATTER,
+    UNPACK,
+    Graph,
+    Op,
+    Operand,
+    Statement,
+    Type,
+    Use,
+)
+
+_OTHER_COMPUTE = frozenset(
+    {"tensor.pad", "tensor.concat", "iree_codegen.inner_tiled", "iree_codegen.ukernel.generic"}
+)
+# These depend on nothing that is computed, and have no regions.
+_LEAVES = frozenset(
+    {"arith.constant", "tensor.empty", "hal.interface.binding.subspan", "util.assume.int"}
+    | {"hal.interface.constant.load", "iree_tensor_ext.dispatch.workload.ordinal"}
+)
+_PACKING = frozenset({PACK, UNPACK})
+_MOVERS = frozenset({SCATTER, MAP_STORE, FILL, "linalg.copy"})
+
+
+class _Found(NamedTuple):
+    op: ir.Operation
+    name: str
+    first_nested: int  # the ops in its regions are those from this position up to itself
+
+
+class _Walk:
+    """A function's ops, each after the ops in its regions."""
+
+    def __init__(self, function: ir.Operation) -> None:
+        self.found: list[_Found] = []
+        self.compute: list[int] = []  # positions in `found`
+        self._visit(function)
+
+    def _visit(self, parent: ir.Operation) -> None:
+        for op in walk.children(parent):
+            name = op.name
+            if name in _LEAVES:
+                continue
+            first_nested, computes = len(self.found), _computes(name)
+            if name == CUSTOM_OP or (not computes and len(op.regions)):
+                self._visit(op)
+            if computes:
+                self.compute.append(len(self.found))
+            self.found.append(_Found(op, name, first_nested))
+
+
+def _computes(name: str) -> bool:
+    if name.startswith(("linalg.", "iree_linalg_ext.")):
+        return not name.endswith((".yield", ".index"))
+    return name in _OTHER_COMPUTE
+
+
+def compute_ops(function: ir.Operation) -> list[ir.Operation]:
+    """In the order of `Graph.ops`."""
+    walked = _Walk(function)
+    return [walked.found[position].op for position in walked.compute]
+
+
+def root_of(ops: Sequence[ir.Operation]) -> int | None:
+    """The index of the op whose config the dispatch is built around.
+
+    That is the last op that does more than map or move elements; failing that the last map, unless
+    it serves a scatter's indices; then the last packing; then the last of the rest.
+    """
+    backwards = [(index, ops[index].name) for index in reversed(range(len(ops)))]
+    for index, name in backwards:
+        if name == GENERIC:
+            if "reduction" in str(ops[index].attributes["iterator_types"]):
+                return index
+        elif name not in _MOVERS and name not in _PACKING:
+            return index
+    for_indices: set[ir.Operation] = set()
+    for index, name in backwards:
+        if name == SCATTER:
+            _add_producers(ops[index].operands[1], for_indices)
+    for names in ({GENERIC}, _PACKING, _MOVERS):
+        for index, name in backwards:
+            if name in names and (name != GENERIC or ops[index] not in for_indices):
+                return index
+    return None
+
+
+def _add_producers(value: ir.Value, found: set[ir.Operation]) -> None:
+    if (op := walk.producer(value)) is not None and op not in found:
+        found.add(op)
+        for operand in op.operands:
+            _add_producers(operand, found)
+
+
+class _Links:
+    """Who produces and who uses each value of one function."""
+
+    def __init__(self, count: int) -> None:
+        self.producers: dict[ir.Value, tuple[str, int, int]] = {}  # name, node, result
+        self.uses: list[list[Use]] = [[] for _ in range(count)]
+
+    def use(self, value: ir.Value, user: int, operand: int | None) -> tuple[str, int | None, int]:
+        if (known := self.producers.get(value)) is not None:
+            self.uses[known[1]].append(Use(known[2], user, operand))
+            return known
+        return (value.owner.name if isinstance(value, ir.OpResult) else ARGUMENT), None, 0
+
+
+class GraphReader:
+    """Remembers what it learns about types and indexing maps, so it serves one context."""
+
+    def __init__(self) -> None:
+        self._types: dict[ir.Type, Type] = {}
+        self._nests: dict[object, single.Nest] = {}
+        self._maps: dict[ir.Attribute, Any] = {}
+        self._roles: dict[object, Any] = {}
+
+    def read(self, function: ir.Operation) -> Graph:
+        return self.read_with_ops(function)[0]
+
+    def read_with_ops(self, function: ir.Operation) -> tuple[Graph, list[ir.Operation]]:
+        """Also gives `compute_ops(function)`, for no second walk."""
+        walked = _Walk(function)
+        ops = [walked.found[position].op for position in walked.compute]
+        nodes = self._nodes(walked) if ops else []
+        graph = Graph(
+            ops=tuple(nodes[: len(ops)]),
+            root=root_of(ops),
+            carriers=tuple(nodes[len(ops) :]),
+            has_reshapes=any(each.name in RESHAPES for each in walked.found),
+            splits=_splits(walked.found),
+            single_workgroup=_asks_for_one_workgroup(function),
+        )
+        return graph, ops
+
+    def _nodes(self, walked: _Walk) -> list[Op]:
+        positions = range(walked.compute[0], len(walked.found))
+        numbers = {position: number for number, position in enumerate(walked.compute)}
+        for position in positions:
+            numbers.setdefault(position, len(numbers))
+        links, nodes = _Links(len(numbers)), dict[int, Op]()
+        for position in positions:
+            found, number = walked.found[position], numbers[position]
+            node = self._node(found, number, number < len(walked.compute), links)
+            if found.first_nested < position:
+                inside = [
+                    numbers[at] for at in range(found.first_nested, position) if at in numbers
+                ]
+                node = _enclose(node, number, inside, nodes)
+            nodes[number] = node
+        return [Op(*nodes[number][:-1], tuple(uses)) for number, uses in enumerate(links.uses)]
+
+    def _node(self, found: _Found, number: int, computes: bool, links: _Links) -> Op:
+        op, name = found.op, found.name
+        values = list(op.operands)
+        types = tuple([self._type(value) for value in values])
+        attributes = single.read_attributes(op, name)
+        maps = linalg.get_indexing_maps(op) if name.startswith("linalg.") else None
+        if computes:
+            nest = self._nest(op, types, maps, attributes)
+        else:
+            nest = single.Nest((), (), (None,) * len(values), ())
+        operands = [
+            Operand(types[at], nest.maps[at], at in nest.inits, *links.use(value, number, at))
+            for at, value in enumerate(values)
+        ]
+        body, captures = _body(op, number, links) if computes and name != FILL else ((), ())
+        results = list(op.results)
+        for at, result in enumerate(results):
+            links.producers[result] = name, number, at
+        roles = None, None
+        if maps is not None and nest.reductions:
+            key = maps, nest.reductions, body
+            roles = self._roles.get(key) or self._roles.setdefault(key, single.read_roles(op))
+        return Op(
+            name=name,
+            operands=tuple(operands),
+            results=tuple([self._type(result) for result in results]),
+            bounds=nest.bounds,
+            reductions=nest.reductions,
+            is_linalg=maps is not None,
+            body=body if maps is not None else (),
+            contraction=roles[0],
+            convolution=roles[1],
+            attributes=attributes,
+            captures=captures,
+        )
+
+    def _type(self, value: ir.Value) -> Type:
+        kind = value.type
+        if (known := self._types.get(kind)) is None:
+            known = self._types[kind] = single.read_type(kind)
+        return known
+
+    def _nest(
+        self, op: ir.Operation, types: tuple[Type, ...], maps: Any, attributes: Any
+    ) -> single.Nest:
+        present = op.attributes
+        if maps is None and "indexing_maps" not in present:
+            return single.unmapped_nest(op, types, dict(attributes))
+        if maps is None:
+            maps = present["indexing_maps"]
+        iterators = present["iterator_types"] if "iterator_types" in present else None  # noqa: SIM401
+        key = op.name, types, maps, iterators, len(op.results)
+        if (nest := self._nests.get(key)) is None:
+            if maps not in self._maps:
+                self._maps[maps] = single.read_maps(maps)
+            nest = self._nests[key] = single.mapped_nest(op, types, self._maps[maps])
+        return nest
+
+
+def _body(
+    op: ir.Operation, number: int, links: _Links
+) -> tuple[tuple[Statement, ...], tuple[int, ...]]:
+    """The statements of an op's region, and the nodes whose results they read."""
+    if not len(op.regions) or op.name == CUSTOM_OP:
+        return (), ()
+    block = op.regions[0].blocks[0]
+    local = {argument: at for at, argument in enumerate(block.arguments)}
+    statements, captures = list[Statement](), dict[int, None]()
+
+    def number_of(value: ir.Value) -> int:
+        if (at := local.get(value)) is not None:
+            return at
+        if (producer := links.use(value, number, None)[1]) is not None:
+            captures[producer] = None
+        return OUTSIDE
+
+    for at, each in enumerate(block, len(local)):
+        inner = each.operation
+        name = inner.name
+        compares = name.startswith("arith.cmp")
+        predicate = inner.attributes["predicate"].value if compares else None
+        statements.append(Statement(name, tuple(map(number_of, inner.operands)), predicate))
+        for result in inner.results:
+            local[result] = at
+    return tuple(statements), tuple(captures)
+
+
+def _enclose(node: Op, number: int, inside: list[int], nodes: dict[int, Op]) -> Op:
+    """Makes `node` the parent of the nodes in its regions, and notes what they read outside."""
+    read: list[int | None] = []
+    for each in inside:
+        read += [*nodes[each].captures, *(operand.producer for operand in nodes[each].operands)]
+        if nodes[each].parent is None:
+            nodes[each] = nodes[each]._replace(parent=number)
+    outside = (each for each in dict.fromkeys(read) if each is not None and each not in inside)
+    return node._replace(captures=tuple(outside))
+
+
+def _splits(found: list[_Found]) -> int:
+    loops = (each.op for each in found if each.name == "scf.forall")
+    return next((walk._trip_count(loop) for loop in loops if walk._is_split_reduction(loop)), 1)
+
+
+def _asks_for_one_workgroup(function: ir.Operation) -> bool:
+    for op in walk.ancestors(function.parent):
+        if op.name == "hal.executable.variant":
+            return walk.runs_on_one_thread(function, op)
+    return False
