@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from iree_heur.ir.read.problems import read_text
 from iree_heur.ir.read.structure import Terms
+from iree_heur.lab.inputs.mlir_text import Use, function, generic, tensor
 from iree_heur.model.problem import Problem, Sizes, Types, bit_width
 
 Axis = Terms
@@ -52,19 +53,19 @@ class Contraction(NamedTuple):
     def function(self, name: str = "main", in_place: bool = False) -> str:
         """`in_place`: the caller passes the storage of the result, as a last argument."""
         inputs = range(len(self.operands) - 1)
-        total = _tensor(self.shape(-1), self.types.acc)
-        returned = _tensor(self.shape(-1), self.result or self.types.acc)
+        total = tensor(self.shape(-1), self.types.acc)
+        returned = tensor(self.shape(-1), self.result or self.types.acc)
         arguments, lines = [], []
         for i in inputs:
             element, shape = self.elements[i], self.shape(i)
             if element == SCALE or bit_width(element) < 8:  # the ABI has no such buffers
                 row = tuple(size * bit_width(element) // 8 for size in shape[-1:])
-                as_bytes = _tensor(shape[:-1] + row, "i8")
+                as_bytes = tensor(shape[:-1] + row, "i8")
                 arguments.append(f"%bytes{i}: {as_bytes}")
-                cast = f"{as_bytes} -> {_tensor(shape, element)}"
+                cast = f"{as_bytes} -> {tensor(shape, element)}"
                 lines.append(f"%in{i} = iree_tensor_ext.bitcast %bytes{i} : {cast}")
             else:
-                arguments.append(f"%in{i}: {_tensor(shape, element)}")
+                arguments.append(f"%in{i}: {tensor(shape, element)}")
         if self.accumulates:
             arguments.append(f"%init: {total}")
         else:
@@ -80,26 +81,18 @@ class Contraction(NamedTuple):
         if returned != total:
             lines.append(f"%narrow = arith.trunc{_kind(self.result)} %sum : {total} to {returned}")
         lines.append(f"return {'%sum' if returned == total else '%narrow'} : {returned}")
-        body = "".join(f"  {line}\n" for line in lines)
-        return f"func.func @{name}({', '.join(arguments)}) -> {returned} {{\n{body}}}\n"
+        return function(name, arguments, returned, lines)
 
     def _generic(self) -> str:
-        loops = ", ".join(f"d{loop}" for loop in range(len(self.bounds)))
-        maps = [f"affine_map<({loops}) -> ({_indices(operand)})>" for operand in self.operands]
-        parallel = len(self.operands[-1])
-        kinds = ['"parallel"'] * parallel + ['"reduction"'] * (len(self.bounds) - parallel)
-        *inputs, total = (_tensor(self.shape(i), each) for i, each in enumerate(self.elements))
-        values = ", ".join(f"%in{i}" for i in range(len(inputs)))
-        return (
-            f"linalg.generic {{indexing_maps = [{', '.join(maps)}], "
-            f"iterator_types = [{', '.join(kinds)}]}}\n"
-            f"      ins({values} : {', '.join(inputs)}) outs(%init : {total}) {{\n"
-            f"{self._body()}  }} -> {total}"
-        )
+        names = [*(f"%in{i}" for i in range(len(self.operands) - 1)), "%init"]
+        operands = [
+            Use(name, self.shape(i), self.elements[i], _indices(self.operands[i]))
+            for i, name in enumerate(names)
+        ]
+        return generic(len(self.bounds), operands, self._body())
 
-    def _body(self) -> str:
+    def _body(self) -> list[str]:
         acc, kind = self.types.acc, _kind(self.types.acc)
-        arguments = ", ".join(f"%e{i}: {element}" for i, element in enumerate(self.elements))
         lines, factors = [], ["%e0", "%e1"]
         for i, element in enumerate(self.types[:2]):
             if self.types.lhs_scale:
@@ -114,15 +107,11 @@ class Contraction(NamedTuple):
         lines.append(f"%product = arith.mul{kind} {', '.join(factors)} : {acc}")
         lines.append(f"%next = arith.add{kind} %e{len(self.elements) - 1}, %product : {acc}")
         lines.append(f"linalg.yield %next : {acc}")
-        return f"  ^bb0({arguments}):\n" + "".join(f"    {line}\n" for line in lines)
+        return lines
 
 
 def _kind(element: str) -> str:
     return "i" if element[0] == "i" else "f"
-
-
-def _tensor(shape: Sizes, element: str) -> str:
-    return f"tensor<{''.join(f'{size}x' for size in shape)}{element}>"
 
 
 def _indices(operand: Operand) -> str:

@@ -1,21 +1,22 @@
 """A shape as one line of text: the inverse of `str(shape)`."""
 
 import re
-from functools import lru_cache
+from collections.abc import Callable
+from functools import lru_cache, partial
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
+from iree_heur.lab.inputs import reductions
+from iree_heur.lab.inputs.attention import Attention
 from iree_heur.lab.inputs.contraction import Operand
-from iree_heur.lab.inputs.shapes import MAX_SIZE, TYPES, Conv, Einsum, Matmul, Shape, element_type
+from iree_heur.lab.inputs.elements import MAX_SIZE, TYPES, check_sizes, element_type
+from iree_heur.lab.inputs.reductions import Reduction
+from iree_heur.lab.inputs.shapes import AnyShape, Contractible, Conv, Einsum, Matmul, Shape
 from iree_heur.model.problem import Sizes
 from iree_heur.support.errors import HeurError, suggestion
 
 SIZES = r"\d+(?:\s*[x×X*]\s*\d+)*"
-_FORMS = {
-    "matmul": re.compile(rf"({SIZES})(?:[x:_,]|\s+|$)(.*)"),
-    "conv": re.compile(rf"conv\s+({SIZES})\s+by\s+({SIZES})(.*)"),
-    "einsum": re.compile(rf"einsum\s+([\w.,+]+)->([\w.]+)\s+({SIZES})(.*)"),
-}
+_SIZES_THEN_TRAITS = rf"({SIZES})(?:[x:_,]|\s+|$)(.*)"
 _SWITCHES: dict[str, tuple[str, object]] = {
     "ta": ("transpose_a", True),
     "tb": ("transpose_b", True),
@@ -23,23 +24,38 @@ _SWITCHES: dict[str, tuple[str, object]] = {
     "accumulate": ("accumulate", True),
     "data-gradient": ("direction", "data"),
     "weights-gradient": ("direction", "weights"),
+    "mask": ("mask", "mask"),
+    "causal": ("mask", "causal"),
 }
 _SPATIAL = {"p": "padding", "s": "stride", "d": "dilation"}
+_COUNTS = {"g": "groups", "kv": "kv_heads", "v": "value_size"}
+
+
+class _Form(NamedTuple):
+    pattern: re.Pattern[str]  # of what follows the keyword; its last group holds the traits
+    example: str
+    fields: tuple[str, ...]
+    make: Callable[[list[str], dict[str, Any]], AnyShape]
 
 
 def parse(text: str, dtype: str = "f16") -> Shape:
+    shape = parse_any(text, dtype)
+    if not isinstance(shape, Contractible):
+        raise HeurError(f"'{shape}' is no matmul or convolution")
+    return shape
+
+
+def parse_any(text: str, dtype: str = "f16") -> AnyShape:
     """`dtype` serves where the text names none."""
-    kind = next((name for name in ("conv", "einsum") if text.strip().startswith(name)), "matmul")
-    match = _FORMS[kind].fullmatch(text.strip())
+    text = text.strip()
+    keyword = KEYWORD.match(text)
+    kind = keyword[1].lower() if keyword else "matmul"
+    form = _FORMS[kind]
+    match = form.pattern.fullmatch(text, keyword.end() if keyword else 0)
     if match is None:
-        raise HeurError(f"'{text.strip()[:80]}' is not a shape such as 4096x1024x512")
+        raise HeurError(f"'{text[:80]}' is not a shape such as {form.example}")
     *parts, words = match.groups()
-    traits = {"dtype": dtype, **_traits(words)}
-    fields = {"matmul": Matmul._fields, "conv": Conv._fields, "einsum": Einsum._fields}[kind]
-    if foreign := traits.keys() - set(fields):
-        raise HeurError(f"a {kind} has no {min(foreign)}")
-    make = _matmul if kind == "matmul" else _conv if kind == "conv" else _einsum
-    return make(parts, traits).checked()
+    return form.make(parts, {"dtype": dtype, **_traits(words, kind)}).checked()
 
 
 def is_trait(word: str) -> bool:
@@ -67,27 +83,64 @@ def _sizes(text: str) -> Sizes:
 
 
 @lru_cache(maxsize=256)
-def _traits(words: str) -> dict[str, Any]:
+def _traits(text: str, kind: str) -> dict[str, Any]:
+    fields = _FORMS[kind].fields
+    words = text.replace(",", " ").split()
+    strides = [word for word in words if re.fullmatch(rf"s{SIZES}", word.lower())]
     traits: dict[str, Any] = {}
-    for word in words.replace(",", " ").split():
-        key, _, value = word.lower().partition("=")
-        if word.lower() in _SWITCHES:
-            traits.update([_SWITCHES[word.lower()]])
-        elif key in ("acc", "out"):
-            traits["result" if key == "out" else key] = element_type(value)
-        elif re.fullmatch(r"g\d+", key):
-            traits["groups"] = whole(key[1:])
-        elif key in TYPES and not (key == "s8" and "dtype" in traits):
-            traits["dtype"] = TYPES[key]
-        elif re.fullmatch(rf"[psd]{SIZES}", key):
-            traits[_SPATIAL[key[0]]] = _sizes(key)
-        elif word.count("/") == 2:
-            traits["layouts"] = tuple(map(layout, word.split("/")))
-        else:
-            raise HeurError(
-                f"unknown type or trait '{word}'; {suggestion(word, [*TYPES, *_SWITCHES])}"
-            )
+    written: dict[str, str] = {}
+    for word in words:
+        # s8 and s32 name types too, unless they are a convolution's only stride.
+        field, value = _trait(word, is_stride="stride" in fields and strides[-1:] == [word])
+        if field not in fields:
+            raise HeurError(f"'{word}' does not apply to {kind}")
+        if traits.setdefault(field, value) != value:
+            hint = "; write acc= or out= for the result's type" if field == "dtype" else ""
+            raise HeurError(f"'{written[field]}' and '{word}' contradict each other{hint}")
+        written[field] = word
     return traits
+
+
+def _trait(word: str, is_stride: bool) -> tuple[str, object]:
+    lower = word.lower()
+    key, _, value = lower.partition("=")
+    if lower in _SWITCHES:
+        return _SWITCHES[lower]
+    if key in ("acc", "out"):
+        return "result" if key == "out" else key, element_type(value)
+    if count := re.fullmatch(r"(g|kv|v)(\d+)", lower):
+        check_sizes((whole(count[2]),))
+        return _COUNTS[count[1]], whole(count[2])
+    if lower.removeprefix("torch.") in TYPES and not is_stride:
+        return "dtype", element_type(word)
+    if re.fullmatch(rf"[psd]{SIZES}", lower):
+        return _SPATIAL[lower[0]], _sizes(lower)
+    if word.count("/") == 2:
+        return "layouts", tuple(map(layout, word.split("/")))
+    raise HeurError(
+        f"unknown type or trait '{word[:80]}'; {suggestion(word[:80], [*TYPES, *_SWITCHES])}"
+    )
+
+
+def _matvec(parts: list[str], traits: dict[str, Any]) -> Matmul:
+    """A matmul of one row, with the matrix stored as a linear layer stores it."""
+    sizes = _sizes(parts[0])
+    if len(sizes) not in (2, 3):
+        raise HeurError(f"'{parts[0][:80]}' is neither NxK nor BxNxK")
+    *batch, n, k = sizes
+    return Matmul(1, n, k, batch=prod(batch), transpose_b=True, **traits)
+
+
+def _attention(parts: list[str], traits: dict[str, Any]) -> Attention:
+    sizes = _sizes(parts[0])
+    if len(sizes) != 5:
+        raise HeurError("attention has five sizes: batch, heads, queries, keys and head size")
+    batch, heads, queries, keys, head_size = sizes
+    return Attention(batch, heads, queries, keys, head_size, **traits)
+
+
+def _reduction(kind: str, parts: list[str], traits: dict[str, Any]) -> Reduction:
+    return Reduction(kind, _sizes(parts[0]), **traits)
 
 
 def _matmul(parts: list[str], traits: dict[str, Any]) -> Matmul:
@@ -126,3 +179,28 @@ def _operand(text: str) -> Operand:
         tuple((ord(letter) - ord("a"), int(step or 1)) for step, letter in re.findall(term, axis))
         for axis in text.split(".")
     )
+
+
+_PLAIN = re.compile(_SIZES_THEN_TRAITS)
+_FORMS = {
+    "matmul": _Form(_PLAIN, "4096x1024x512", Matmul._fields, _matmul),
+    "matvec": _Form(_PLAIN, "matvec 14336x4096", ("dtype", "accumulate", "acc", "result"), _matvec),
+    "conv": _Form(
+        re.compile(rf"({SIZES})\s+(?i:by)\s+({SIZES})(.*)"),
+        "conv 2x64x64x320 by 640x3x3",
+        Conv._fields,
+        _conv,
+    ),
+    "einsum": _Form(
+        re.compile(rf"([\w.,+]+)->([\w.]+)\s+({SIZES})(.*)"),
+        "einsum a.c,b.c->a.b 64x32x16",
+        Einsum._fields,
+        _einsum,
+    ),
+    "attention": _Form(_PLAIN, "attention 1x32x4096x4096x128", Attention._fields, _attention),
+    **{
+        kind: _Form(_PLAIN, f"{kind} 512x4096", Reduction._fields, partial(_reduction, kind))
+        for kind in reductions.KINDS
+    },
+}
+KEYWORD = re.compile(rf"({'|'.join(_FORMS)})\s+", re.IGNORECASE)

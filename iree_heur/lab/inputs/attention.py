@@ -1,0 +1,112 @@
+"""Scaled dot-product attention as a shape."""
+
+from math import prod
+from typing import Literal, NamedTuple
+
+from iree_heur.lab.inputs.elements import SCALED, check_elements, check_sizes, crossed, types_of
+from iree_heur.lab.inputs.mlir_text import Use, dims, function, generic, indexing_maps
+from iree_heur.model.target import Target
+from iree_heur.support.errors import HeurError
+
+_LOOPS = _BATCH, _HEAD, _GROUP, _QUERY, _VALUE, _DEPTH, _KEY = range(7)
+
+
+class Attention(NamedTuple):
+    batch: int
+    heads: int
+    queries: int
+    keys: int
+    head_size: int
+    dtype: str = "f16"
+    kv_heads: int = 0  # where several query heads share one
+    value_size: int = 0  # where it is not the head size
+    mask: Literal["", "mask", "causal"] = ""
+
+    def __str__(self) -> str:
+        words = ["attention", crossed(*self[:5]), self.dtype]
+        if self.kv_heads:
+            words.append(f"kv{self.kv_heads}")
+        if self.value_size:
+            words.append(f"v{self.value_size}")
+        if self.mask:
+            words.append(self.mask)
+        return " ".join(words)
+
+    def checked(self) -> "Attention":
+        check_sizes((*self[:5], self.kv_heads or 1, self.value_size or 1))
+        if self.heads % (self.kv_heads or 1):
+            raise HeurError(f"{self.kv_heads} key heads do not divide {self.heads} query heads")
+        if self.dtype in SCALED or self.dtype.startswith("i"):
+            raise HeurError(f"there is no {self.dtype} attention")
+        if self.mask == "causal" and self.queries > self.keys:
+            raise HeurError("causal attention needs at least as many keys as queries")
+        check_elements(max(prod(use.shape) for use in self._operands(None).values()))
+        return self._replace(
+            kv_heads=0 if self.kv_heads == self.heads else self.kv_heads,
+            value_size=0 if self.value_size == self.head_size else self.value_size,
+        )
+
+    def program(self, target: Target | None) -> str:
+        uses = self._operands(target)
+        result = uses["result"]
+        operands = {name: use.type for name, use in uses.items()}
+        lines = [
+            f"%scale = arith.constant {self.head_size**-0.5:.8e} : {result.element}",
+            f"%result = tensor.empty() : {result.type}",
+        ]
+        given = ["q", "k", "v"]
+        if self.mask == "mask":
+            given.append("mask")
+        if self.mask == "causal":
+            lines += self._causal_mask(uses["mask"])
+        operands["scale"] = result.element
+        maps = indexing_maps(len(_LOOPS), (use.indices for use in uses.values()))
+        # Only the generic form is read by every IREE release.
+        lines += [
+            f'%out = "iree_linalg_ext.attention"({", ".join(use.name for use in uses.values())})',
+            f"    <{{{maps}}}> ({{",
+            "^bb0(%score: f32):",
+            "  iree_linalg_ext.yield %score : f32",
+            f"}}) : ({', '.join(operands.values())}) -> {result.type}",
+            f"return %out : {result.type}",
+        ]
+        arguments = [f"%{name}: {operands[name]}" for name in given]
+        return function("main", arguments, result.type, lines)
+
+    def _operands(self, target: Target | None) -> dict[str, Use]:
+        kv_heads = self.kv_heads or self.heads
+        bounds = [self.batch, kv_heads, self.heads // kv_heads, self.queries]
+        bounds += [self.value_size or self.head_size, self.head_size, self.keys]
+        element = types_of(self.dtype, "", target).lhs
+        wide = "f16" if element.startswith("f8") else element
+        loops: dict[str, tuple[str, tuple[int, ...]]] = {
+            "q": (element, (_BATCH, _HEAD, _GROUP, _QUERY, _DEPTH)),
+            "k": (element, (_BATCH, _HEAD, _KEY, _DEPTH)),
+            "v": (element, (_BATCH, _HEAD, _KEY, _VALUE)),
+            "scale": (wide, ()),
+        }
+        if self.mask == "mask":
+            loops["mask"] = (wide, (_BATCH, _QUERY, _KEY))
+        if self.mask == "causal":
+            loops["mask"] = ("i1", (_QUERY, _KEY))
+        loops["result"] = (wide, (_BATCH, _HEAD, _GROUP, _QUERY, _VALUE))
+        return {
+            name: Use(f"%{name}", tuple(bounds[loop] for loop in axes), kind, dims(axes))
+            for name, (kind, axes) in loops.items()
+        }
+
+    def _causal_mask(self, mask: Use) -> list[str]:
+        """The queries are the last tokens, so each sees the keys up to its own."""
+        body = [
+            "%query = linalg.index 0 : index",
+            "%key = linalg.index 1 : index",
+            "%own = arith.addi %query, %earlier : index",
+            "%seen = arith.cmpi sle, %key, %own : index",
+            "linalg.yield %seen : i1",
+        ]
+        blank = mask._replace(name="%blank", indices=dims(range(2)))
+        return [
+            f"%earlier = arith.constant {self.keys - self.queries} : index",
+            f"%blank = tensor.empty() : {mask.type}",
+            f"%mask = {generic(2, [blank], body)}",
+        ]
