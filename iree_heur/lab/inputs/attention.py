@@ -4,7 +4,7 @@ from math import prod
 from typing import Literal, NamedTuple
 
 from iree_heur.lab.inputs.elements import SCALED, check_elements, check_sizes, crossed, types_of
-from iree_heur.lab.inputs.mlir_text import Use, dims, function, generic, indexing_maps
+from iree_heur.lab.inputs.mlir_text import Use, dims, function, indexing_maps
 from iree_heur.model.target import Target
 from iree_heur.support.errors import HeurError
 
@@ -38,8 +38,6 @@ class Attention(NamedTuple):
             raise HeurError(f"{self.kv_heads} key heads do not divide {self.heads} query heads")
         if self.dtype in SCALED or self.dtype.startswith("i"):
             raise HeurError(f"there is no {self.dtype} attention")
-        if self.mask == "causal" and self.queries > self.keys:
-            raise HeurError("causal attention needs at least as many keys as queries")
         check_elements(max(prod(use.shape) for use in self._operands(None).values()))
         return self._replace(
             kv_heads=0 if self.kv_heads == self.heads else self.kv_heads,
@@ -54,11 +52,6 @@ class Attention(NamedTuple):
             f"%scale = arith.constant {self.head_size**-0.5:.8e} : {result.element}",
             f"%result = tensor.empty() : {result.type}",
         ]
-        given = ["q", "k", "v"]
-        if self.mask == "mask":
-            given.append("mask")
-        if self.mask == "causal":
-            lines += self._causal_mask(uses["mask"])
         operands["scale"] = result.element
         maps = indexing_maps(len(_LOOPS), (use.indices for use in uses.values()))
         # Only the generic form is read by every IREE release.
@@ -70,7 +63,9 @@ class Attention(NamedTuple):
             f"}}) : ({', '.join(operands.values())}) -> {result.type}",
             f"return %out : {result.type}",
         ]
-        arguments = [f"%{name}: {operands[name]}" for name in given]
+        arguments = [
+            f"%{name}: {operands[name]}" for name in uses if name not in ("scale", "result")
+        ]
         return function("main", arguments, result.type, lines)
 
     def _operands(self, target: Target | None) -> dict[str, Use]:
@@ -87,26 +82,10 @@ class Attention(NamedTuple):
         }
         if self.mask == "mask":
             loops["mask"] = (wide, (_BATCH, _QUERY, _KEY))
-        if self.mask == "causal":
+        if self.mask == "causal":  # IREE fills it in a dispatch of its own
             loops["mask"] = ("i1", (_QUERY, _KEY))
         loops["result"] = (wide, (_BATCH, _HEAD, _GROUP, _QUERY, _VALUE))
         return {
             name: Use(f"%{name}", tuple(bounds[loop] for loop in axes), kind, dims(axes))
             for name, (kind, axes) in loops.items()
         }
-
-    def _causal_mask(self, mask: Use) -> list[str]:
-        """The queries are the last tokens, so each sees the keys up to its own."""
-        body = [
-            "%query = linalg.index 0 : index",
-            "%key = linalg.index 1 : index",
-            "%own = arith.addi %query, %earlier : index",
-            "%seen = arith.cmpi sle, %key, %own : index",
-            "linalg.yield %seen : i1",
-        ]
-        blank = mask._replace(name="%blank", indices=dims(range(2)))
-        return [
-            f"%earlier = arith.constant {self.keys - self.queries} : index",
-            f"%blank = tensor.empty() : {mask.type}",
-            f"%mask = {generic(2, [blank], body)}",
-        ]

@@ -4,7 +4,7 @@ from math import prod
 from typing import NamedTuple
 
 from iree_heur.lab.inputs.elements import check_elements, check_sizes, crossed
-from iree_heur.lab.inputs.mlir_text import Use, dims, function, generic
+from iree_heur.lab.inputs.mlir_text import Use, dims, function, generic, tensor
 from iree_heur.model.problem import Sizes
 from iree_heur.model.target import Target
 from iree_heur.support.errors import HeurError
@@ -30,10 +30,7 @@ class Reduction(NamedTuple):
         return self
 
     def program(self, target: Target | None) -> str:
-        writer = _Writer(self.sizes, self.dtype)
-        result = KINDS[self.kind](writer)
-        lines = [*writer.lines, f"return {result.name} : {result.type}"]
-        return function("main", writer.arguments, result.type, lines)
+        return KINDS[self.kind](self.sizes, self.dtype)
 
 
 class _Writer:
@@ -53,11 +50,11 @@ class _Writer:
         self.arguments.append(f"{use.name}: {use.type}")
         return use
 
-    def reduce(self, name: str, start: str, inputs: list[Use], *body: str) -> Use:
+    def sum(self, name: str, inputs: list[Use], *body: str) -> Use:
         """`body` makes `%y` from the running value, `%so_far`."""
         result = self._use(name, range(len(self.sizes) - 1), "f32")
         self.lines += [
-            f"%{name}_start = arith.constant {start} : f32",
+            f"%{name}_start = arith.constant 0.0 : f32",
             f"%{name}_empty = tensor.empty() : {result.type}",
             f"%{name}_init = linalg.fill ins(%{name}_start : f32) "
             f"outs(%{name}_empty : {result.type}) -> {result.type}",
@@ -76,6 +73,10 @@ class _Writer:
                 f"linalg.yield %narrow : {self.dtype}",
             ]
         return self._nest(result, inputs, [*body, *stored])
+
+    def function(self, result: Use) -> str:
+        lines = [*self.lines, f"return {result.name} : {result.type}"]
+        return function("main", self.arguments, result.type, lines)
 
     def _use(self, name: str, loops: range, element: str) -> Use:
         return Use(f"%{name}", tuple(self.sizes[loop] for loop in loops), element, dims(loops))
@@ -99,37 +100,40 @@ def _inverse_deviation(squares: str) -> list[str]:
     ]
 
 
-def _rms_norm(writer: _Writer) -> Use:
+def _rms_norm(sizes: Sizes, dtype: str) -> str:
+    writer = _Writer(sizes, dtype)
     data, weight = writer.argument("data"), writer.argument("weight", per_column=True)
-    squares = writer.reduce(
+    squares = writer.sum(
         "squares",
-        "0.0",
         [data],
         "%square = arith.mulf %x0, %x0 : f32",
         "%y = arith.addf %square, %so_far : f32",
     )
-    return writer.finish(
+    result = writer.finish(
         [data, squares, weight],
         *_inverse_deviation("%x1"),
         "%normal = arith.mulf %x0, %factor : f32",
         "%y = arith.mulf %normal, %x2 : f32",
     )
+    return writer.function(result)
 
 
-def _layer_norm(writer: _Writer) -> Use:
+def _layer_norm(sizes: Sizes, dtype: str) -> str:
+    """In a region, since only aggressive fusion puts two reductions in one dispatch."""
+    rows = prod(sizes[:-1])
+    writer = _Writer((rows, sizes[-1]) if rows > 1 else sizes[-1:], dtype)
     data = writer.argument("data")
     weight, bias = (writer.argument(name, per_column=True) for name in ("weight", "bias"))
-    total = writer.reduce("total", "0.0", [data], "%y = arith.addf %x0, %so_far : f32")
+    total = writer.sum("total", [data], "%y = arith.addf %x0, %so_far : f32")
     centre = ["%mean = arith.divf %x1, %count : f32", "%centred = arith.subf %x0, %mean : f32"]
-    squares = writer.reduce(
+    squares = writer.sum(
         "squares",
-        "0.0",
         [data, total],
         *centre,
         "%square = arith.mulf %centred, %centred : f32",
         "%y = arith.addf %square, %so_far : f32",
     )
-    return writer.finish(
+    result = writer.finish(
         [data, total, squares, weight, bias],
         *centre,
         *_inverse_deviation("%x2"),
@@ -137,17 +141,23 @@ def _layer_norm(writer: _Writer) -> Use:
         "%scaled = arith.mulf %normal, %x3 : f32",
         "%y = arith.addf %scaled, %x4 : f32",
     )
+    writer.lines.insert(0, f"%whole = flow.dispatch.region -> ({result.type}) {{")
+    writer.lines += [f"flow.return {result.name} : {result.type}", "}"]
+    return writer.function(result._replace(name="%whole"))
 
 
-def _softmax(writer: _Writer) -> Use:
-    data = writer.argument("data")
-    lowest = "0xFF800000"
-    largest = writer.reduce("largest", lowest, [data], "%y = arith.maxnumf %x0, %so_far : f32")
-    power = ["%shifted = arith.subf %x0, %x1 : f32", "%power = math.exp %shifted : f32"]
-    total = writer.reduce(
-        "total", "0.0", [data, largest], *power, "%y = arith.addf %power, %so_far : f32"
-    )
-    return writer.finish([data, largest, total], *power, "%y = arith.divf %power, %x2 : f32")
+def _softmax(sizes: Sizes, dtype: str) -> str:
+    stored, wide = tensor(sizes, dtype), tensor(sizes, "f32")
+    lines = [
+        f"%empty = tensor.empty() : {wide}",
+        f"%out = linalg.softmax dimension({len(sizes) - 1}) "
+        f"ins(%data : {wide}) outs(%empty : {wide}) -> {wide}",
+    ]
+    if dtype == "f32":
+        return function("main", [f"%data: {wide}"], wide, [*lines, f"return %out : {wide}"])
+    lines.insert(0, f"%data = arith.extf %given : {stored} to {wide}")
+    lines += [f"%narrow = arith.truncf %out : {wide} to {stored}", f"return %narrow : {stored}"]
+    return function("main", [f"%given: {stored}"], stored, lines)
 
 
 KINDS = {"layernorm": _layer_norm, "rmsnorm": _rms_norm, "softmax": _softmax}
