@@ -1,4 +1,4 @@
-"""Fits the register estimate to compiled kernels, and prints its tables for upstream.toml.
+"""Fits the register estimate to compiled kernels, and prints its tables for calibration.toml.
 
 python benchmarks/calibrate.py    # needs SciPy
 """

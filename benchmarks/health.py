@@ -13,7 +13,6 @@ import population
 from iree_heur.drivers.kernels.repair import repaired
 from iree_heur.heuristics.occupancy import occupancy
 from iree_heur.heuristics.tile_and_fuse import cost, registers
-from iree_heur.heuristics.tile_and_fuse.dma import kills_stock
 from iree_heur.policy.loading import load_policy
 from iree_heur.toolchain import native
 
@@ -75,7 +74,7 @@ def main():
         # Stock's own config gives stock's own kernel, except where choosing it kills stock.
         before = builder.kernels(
             [
-                (i, None if kills_stock(d.config) else d.config)
+                (i, None if any(each.kind == "crashes" for each in d.faults()) else d.config)
                 for i, d in zip(items, stock, strict=True)
             ]
         )
@@ -98,7 +97,10 @@ def main():
         f"({mean(kept):.1%})"
     )
     print(
-        "mends:", dict(Counter(s.facts["rule"] for d in tuned for s in d.trace if s.name == "mend"))
+        "mends:",
+        dict(
+            Counter(e.columns["mends"] for d in tuned for e in d.trace.events if e.label == "mend")
+        ),
     )
     flags("stock's configs", stock, before)
     flags("bold seeds", [each for _, each in bold], daring)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from measure import BIN, side_by_side
 
-from iree_heur import compile_model, load_policy
+from iree_heur import compile_model
 from iree_heur.toolchain import native, targets
 
 TARGETS = ("mi300x", "mi355x", "gfx1201", "sm_80")
@@ -57,7 +57,7 @@ def imported(name):
 
 
 def compare(name, target):
-    arguments = [*targets.compile_flags(target, load_policy("upstream")), imported(name)]
+    arguments = [*targets.compile_flags(target, {}), imported(name)]
     arguments += [TO_F16] * (not target.startswith("mi"))
     dumps = Path(f"{name}-{target}")
     stock = native.run("iree-compile", arguments)

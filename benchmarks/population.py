@@ -9,6 +9,7 @@ from pathlib import Path
 from iree_heur.drivers.kernels import items, pool
 from iree_heur.drivers.kernels.builder import Builder
 from iree_heur.drivers.kernels.cache import open_cache
+from iree_heur.lab.inputs.typed import of_shape
 from iree_heur.policy.loading import load_policy
 from iree_heur.support.errors import PolicyError
 
@@ -33,7 +34,7 @@ def problems(seed, count, targets=TARGETS):
     rng, found = random.Random(seed), []
     while len(found) < count:
         on = machine(targets[len(found) % len(targets)])
-        item = items.of_shape(shapes.shape(rng, scaled=on.name == "mi355x"), on)
+        item = of_shape(shapes.shape(rng, scaled=on.name == "mi355x"), on)
         if item.decide(heuristic(on)).config:
             found.append(item)
     return found

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING
 from iree_heur.drivers import whole_program
 from iree_heur.drivers.compile.arguments import job_for
 from iree_heur.drivers.whole_program import Summary
-from iree_heur.policy.loading import Policy, load_policy
+from iree_heur.policy.loading import load_policy
+from iree_heur.policy.policy import Policy
 from iree_heur.support.errors import Declined, HeurError
 
 if TYPE_CHECKING:
-    from iree_heur.heuristics.tile_and_fuse.config import Config
+    from iree_heur.model.lowering import Lowering
 
 Arguments = Sequence[str | PathLike[str]]
 PolicySource = str | Path | Policy
@@ -42,19 +43,18 @@ def write_spec(
     return whole_program.run(job._replace(goal="spec"), loaded, verify)
 
 
-def candidates(shape: str, target: str, policy: PolicySource = "upstream") -> "list[Config]":
+def candidates(shape: str, target: str, policy: PolicySource = "upstream") -> "list[Lowering]":
     """The legal configs for a shape such as `4096x4096x4096 f16`, best first.
 
     Raises Declined if the policy has no config for it.
     """
     from iree_heur.drivers.kernels import items
-    from iree_heur.heuristics.candidates import ranked
-    from iree_heur.lab.inputs import notation
+    from iree_heur.lab.inputs import notation, typed
 
     loaded = load_policy(policy)
     on = items.machine(target, loaded)
     heuristic = on.heuristic(loaded)
-    decision = items.of_shape(notation.parse(shape), on).decide(heuristic)
+    decision = typed.of_shape(notation.parse(shape), on).decide(heuristic)
     if decision.config is None:
         raise Declined(decision.reason)
-    return [each.config for each in ranked(heuristic, decision)]
+    return [each.config for each in heuristic.candidates(decision)]

@@ -17,7 +17,8 @@ from iree_heur.lab.inputs.shapes import element_type
 from iree_heur.lab.inputs.suites import SUITES
 from iree_heur.lab.report.forms import Report
 from iree_heur.model.target import ARCHITECTURES, SKUS
-from iree_heur.policy.loading import Policy, load_policy
+from iree_heur.policy.loading import load_policy
+from iree_heur.policy.policy import Policy
 from iree_heur.support import files
 from iree_heur.support.errors import HeurError, suggestion
 from iree_heur.toolchain import native

@@ -9,7 +9,8 @@ from iree_heur.lab.inputs import programs
 from iree_heur.lab.inputs.shapes import element_type
 from iree_heur.lab.timing import table
 from iree_heur.lab.timing.stopwatch import Stopwatch
-from iree_heur.policy.loading import Policy, load_policy
+from iree_heur.policy.loading import load_policy
+from iree_heur.policy.policy import Policy
 from iree_heur.support.errors import HeurError
 from iree_heur.toolchain import targets, trials
 

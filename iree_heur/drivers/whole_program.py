@@ -10,7 +10,7 @@ from typing import NamedTuple
 from iree_heur.drivers.compile import launch
 from iree_heur.drivers.compile.arguments import spec_flag
 from iree_heur.drivers.compile.job import Extracted, Job
-from iree_heur.policy.loading import Policy
+from iree_heur.policy.policy import Policy
 from iree_heur.support import files
 from iree_heur.support.errors import HeurError
 from iree_heur.toolchain.child_process import Finished
@@ -27,7 +27,7 @@ class Summary(NamedTuple):
 
 def run(job: Job, policy: Policy, verify: bool = False) -> Summary:
     line, notes = job.line, tuple[str, ...]()
-    if line.value("compile-mode", "std") == "hal-executable" and policy.source != "upstream":
+    if line.value("compile-mode", "std") == "hal-executable" and not policy.is_upstream:
         raise HeurError("--compile-mode=hal-executable selects where a policy cannot reach")
     if job.goal == "spec" and (theirs := line.value("iree-codegen-tuning-spec-path")):
         notes = (f"this spec leaves out what {theirs} configures; iree-compile takes only one",)

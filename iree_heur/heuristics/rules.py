@@ -13,6 +13,7 @@ class Range(NamedTuple):
 
 
 Count = Annotated[int, Range(1, 4096)]
+Counts = tuple[Annotated[int, Range(1, float("inf"))], ...]
 CountOrOff = Annotated[int, Range(0, 4096)]
 Stages = Annotated[int, Range(0, 16)]
 Fraction = Annotated[float, Range(0, 1)]

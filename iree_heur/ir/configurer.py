@@ -2,19 +2,23 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 from iree.compiler import ir
 
 from iree_heur.heuristics.select import Decision, Heuristic
 from iree_heur.ir.read import walk
+from iree_heur.ir.read.graph import GraphReader
 from iree_heur.ir.read.problems import INNER_TILED, Reader, tiled_problem
 from iree_heur.ir.read.targets import named_target, parse_target
 from iree_heur.ir.read.walk import Body
 from iree_heur.ir.write import TRANSLATION_INFO, Writer
-from iree_heur.model.problem import Options, Problem, TiledProblem
+from iree_heur.model.dispatch import Dispatch
+from iree_heur.model.lowering import Lowering
+from iree_heur.model.options import Options
 from iree_heur.model.target import Target
-from iree_heur.policy.loading import Policy
+from iree_heur.policy.policy import Policy
 from iree_heur.support.errors import Declined, HeurError
 
 NO_TARGET = "no GPU target: name one with --iree-gpu-test-target or in #hal.executable.target"
@@ -25,8 +29,19 @@ class Selection(NamedTuple):
     function: ir.Operation
     decision: Decision
     body: Body = Body(None)
-    problem: Problem | TiledProblem | None = None
+    dispatch: Dispatch | None = None  # it reads the function, so it lasts no longer
     heuristic: Heuristic | None = None
+
+    @property
+    def stock(self) -> Lowering | None:
+        """What `upstream` chooses."""
+        if self.heuristic is None or self.dispatch is None or self.heuristic.setting.is_upstream:
+            return self.decision.config
+        return self.heuristic.stock.decide(self.dispatch).config
+
+    @property
+    def differs_from_stock(self) -> bool:
+        return self.decision.config not in (None, self.stock)
 
 
 class Surroundings(NamedTuple):
@@ -44,7 +59,8 @@ class Configurer:
         self.policy, self.options = policy, options
         self._named = [named_target(t, policy) if isinstance(t, str) else t for t in targets]
         self._outside = Surroundings(self._named[0] if targets else None)
-        self._reader, self._writer = Reader(), Writer(options.mark_root)
+        self._reader, self._writer = Reader(), Writer(options.add_tuner_attributes)
+        self._graphs = GraphReader()
         self._heuristics: dict[Target, Heuristic] = {}
         self._executables: dict[ir.Attribute, Surroundings] = {}
 
@@ -64,20 +80,18 @@ class Configurer:
             return Selection(function, Decision(None, "the function is already configured"))
         body = walk.scan(function)
         try:
-            if body.root is None:
-                raise Declined("no matmul or convolution")
             around = self.surroundings(function)
             if around.backend in _OTHER_BACKENDS and not before_stock:
                 raise Declined(f"the {around.backend} backend has its own heuristics")
-            problem = self._read(body.root, body, around)
+            dispatch = self._read(function, body, around)
             if around.target is None:
-                raise (Declined if before_stock else HeurError)(NO_TARGET)
+                raise (Declined if before_stock or body.root is None else HeurError)(NO_TARGET)
             if around.variant and walk.runs_on_one_thread(function, around.variant):
                 raise Declined("its export asks for a single workgroup")
         except Declined as refusal:
             return Selection(function, Decision(None, str(refusal)), body)
         heuristic = self.heuristic(around.target)
-        return Selection(function, heuristic.decide(problem), body, problem, heuristic)
+        return Selection(function, heuristic.decide(dispatch), body, dispatch, heuristic)
 
     def write(self, selection: Selection) -> None:
         if config := selection.decision.config:
@@ -99,12 +113,19 @@ class Configurer:
                 return self._executables[attribute]._replace(variant=op if is_variant else None)
         return self._outside
 
-    def _read(self, root: ir.Operation, body: Body, around: Surroundings) -> Problem | TiledProblem:
-        if root.name != INNER_TILED:
-            return self._reader.problem(root, body.splits, body.custom_op is not None)
-        if around.ukernels:
+    def _read(self, function: ir.Operation, body: Body, around: Surroundings) -> Dispatch:
+        root, graph = body.root, partial(self._graphs.read, function)
+        if root is None:
+            return Dispatch(None, graph, "no matmul or convolution")
+        if root.name == INNER_TILED and around.ukernels:
             raise Declined("a microkernel serves it")
-        return tiled_problem(root)
+        try:
+            if root.name == INNER_TILED:
+                return Dispatch(tiled_problem(root), graph)
+            problem = self._reader.problem(root, body.splits, body.custom_op is not None)
+        except Declined as refusal:
+            return Dispatch(None, graph, str(refusal))
+        return Dispatch(problem, graph)
 
     def _read_executable(self, text: str) -> Surroundings:
         target = self._outside.target

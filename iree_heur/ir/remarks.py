@@ -27,10 +27,9 @@ def remark_on(selection: Selection) -> Remark | None:
         return None
     if decision.config is None:
         return Remark(root.location, "Missed", "Declined", "iree-heur", decision.reason)
-    if decision.case is None:
+    said = decision.strategy.remark(decision.case, decision.plan) if decision.strategy else None
+    if said is None:
         return None
-    conv = decision.case.problem.conv
-    lhs = root.operands[int(bool(conv and conv.filter_is_lhs))]
-    location = root.location if decision.case.lowering == "direct_conv" else lhs.location
-    used = str(decision.facts("fit")["shared_bytes"])
+    location = (root if said.operand is None else root.operands[said.operand]).location
+    used = str(said.shared_bytes)
     return Remark(location, "Analysis", "SharedMemoryUsage", "deduceMMASchedule", used)

@@ -5,10 +5,10 @@ from threading import Lock
 
 from iree.compiler import ir
 
-from iree_heur.heuristics.tile_and_fuse.config import Config
 from iree_heur.ir.private import session
 from iree_heur.ir.read import structure, walk
 from iree_heur.ir.write import Writer
+from iree_heur.model.lowering import Lowering
 from iree_heur.support.errors import HeurError
 
 _CONTEXT = Lock()
@@ -32,7 +32,7 @@ def parse(content: bytes, path: str) -> ir.Module:
         raise HeurError(f"{path}{place}: {first.message}") from None
 
 
-def configured(executable: str, name: str, config: Config) -> str:
+def configured(executable: str, name: str, config: Lowering) -> str:
     with _CONTEXT:
         module = ir.Module.parse(executable, session().context)
         function = _function(module, name)

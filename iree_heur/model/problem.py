@@ -117,15 +117,3 @@ class TiledProblem(NamedTuple):
 
     def describe(self) -> str:
         return "data-tiled matmul"
-
-
-class Options(NamedTuple):
-    """The compiler flags that steer selection, with IREE's defaults."""
-
-    matmul: bool = True
-    igemm: bool = True
-    pad_conv: bool = True
-    direct_conv: bool = False
-    direct_load: bool = True
-    prefetch_stages: int | None = None
-    mark_root: bool = False

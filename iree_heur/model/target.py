@@ -106,6 +106,9 @@ class Target:
     load_bits: int
     simds: int
     register_bits: int  # of one lane
+    subgroup_sizes: Sizes  # all the choices, in the compiler's order
+    max_workgroup_sizes: Sizes
+    release: str  # of the IREE that describes it, such as 3.14
 
     @property
     def name(self) -> str:
@@ -120,7 +123,11 @@ class Target:
         matches = (f for f, arch in _FAMILY_PATTERNS.items() if re.fullmatch(arch, self.arch))
         return next(matches, self.arch)
 
-    @property
+    @cached_property
+    def offered(self) -> frozenset[Intrinsic]:
+        return frozenset(self.intrinsics + self.scaled_intrinsics)
+
+    @cached_property
     def scopes(self) -> tuple[str, ...]:
         """The policy scopes that apply, from the weakest to the strongest."""
         return tuple(dict.fromkeys(filter(None, ("default", self.family, self.arch, self.sku))))

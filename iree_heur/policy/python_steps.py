@@ -1,104 +1,105 @@
 """Python policies: a function named after a step replaces it, and gets the old one first."""
 
 import difflib
+import sys
 import traceback
-from collections.abc import Callable
-from pathlib import Path
-from runpy import run_path
-from typing import Any, get_args
+from collections.abc import Callable, Mapping
+from contextlib import redirect_stdout
+from types import ModuleType
+from typing import Any, get_args, get_type_hints
 
-from iree_heur.heuristics.mma.schedule import Schedule
-from iree_heur.heuristics.rules import Seeds, SizeClass
-from iree_heur.heuristics.tile_and_fuse.config import Config
-from iree_heur.heuristics.tile_and_fuse.plan import Plan
-from iree_heur.heuristics.tile_and_fuse.steps import Steps
-from iree_heur.model.target import Chip, Intrinsic
+from iree_heur.heuristics.setting import Namespace
+from iree_heur.heuristics.strategy import NotApplicable
+from iree_heur.policy.results import Mismatch, conformed
 from iree_heur.support.errors import Declined, PolicyError, suggestion
 
 _MODULE = "iree_heur_policy"
+Functions = dict[str, Callable[..., Any]]
 
 
-def _counts(value: Any) -> bool:
-    return isinstance(value, tuple) and all(type(item) is int and item > 0 for item in value)
-
-
-def _is_seeds(value: Any) -> bool:
-    return isinstance(value, Seeds) and _counts(value[:3]) and value.k_bits >= 64
-
-
-def _is_schedule(value: Any) -> bool:
-    is_schedule = isinstance(value, Schedule) and isinstance(value.intrinsic, Intrinsic)
-    return is_schedule and all(map(_counts, value[1:]))
-
-
-def _is_intrinsics(value: Any) -> bool:
-    return isinstance(value, tuple | list) and all(isinstance(i, Intrinsic) for i in value)
-
-
-_OBJECTION = ("a reason or None", lambda value: value is None or isinstance(value, str))
-_SEEDS = ("Seeds with positive whole counts and k_bits of 64 or more", _is_seeds)
-_RESULTS: dict[str, tuple[str, Callable[[Any], bool]]] = {
-    "pad_sizes": ("a tuple of positive sizes", _counts),
-    "choose_chip": ("a Chip or None", lambda value: value is None or isinstance(value, Chip)),
-    "size_class": (f"one of {get_args(SizeClass)}", lambda value: value in get_args(SizeClass)),
-    "seeds": _SEEDS,
-    "dma_for_problem": _OBJECTION,
-    "order_intrinsics": ("a list of Intrinsics", _is_intrinsics),
-    "adjust_seeds": _SEEDS,
-    "distribute": ("a Schedule of positive counts", _is_schedule),
-    "shrink": ("a Schedule or None", lambda value: value is None or _is_schedule(value)),
-    "dma_for_tile": _OBJECTION,
-    "refine": ("a Plan", lambda value: isinstance(value, Plan) and _is_schedule(value.schedule)),
-    "assemble": ("a Config", lambda value: isinstance(value, Config)),
-}
-
-
-def _describe(error: BaseException, path: Path) -> str:
-    frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)]
-    line = f":{frames[-1].lineno}" if frames else ""
-    return f"{path}{line}: {type(error).__name__}: {error}"
-
-
-def execute(path: Path) -> dict[str, Any]:
+def execute(path: str, source: bytes) -> dict[str, Any]:
+    """The file's globals. What it prints goes to stderr, since stdout may be a .vmfb or JSON."""
+    module = sys.modules[_MODULE] = ModuleType(_MODULE)  # a dataclass looks its module up
+    module.__file__ = path
     try:
-        return run_path(str(path), run_name=_MODULE)
+        with redirect_stdout(sys.stderr):
+            exec(compile(source, path, "exec"), vars(module))
     except (Exception, SystemExit) as error:
         raise PolicyError(_describe(error, path)) from None
+    finally:
+        sys.modules.pop(_MODULE, None)
+    return vars(module)
 
 
-def override(steps: Steps, namespace: dict[str, Any], path: Path) -> Steps:
-    defined = {
-        name: value
-        for name, value in namespace.items()
-        if callable(value) and getattr(value, "__module__", None) == _MODULE
-    }
-    for name in defined.keys() - set(Steps._fields):
-        if name[0] != "_" and difflib.get_close_matches(name, Steps._fields, cutoff=0.75):
-            hint = suggestion(name, Steps._fields)
-            raise PolicyError(f"{path}: '{name}' is not a step (helpers start with _); {hint}")
-    replaced = {
-        name: _guarded(name, namespace[name], getattr(steps, name), path)
-        for name in Steps._fields
-        if name in defined
-    }
+def overridden(
+    steps: Mapping[str, Any],
+    namespaces: Mapping[str, Namespace[Any, Any]],
+    names: dict[str, Any],
+    path: str,
+) -> dict[str, Any]:
+    """`steps`, by namespace, with those that the file's globals define."""
+    replaced = {}
+    for name, namespace in namespaces.items():
+        if defined := _defined(namespace, names, path):
+            inherited = steps.get(name) or namespace.steps()
+            hints = get_type_hints(namespace.steps, include_extras=True)
+            replaced[name] = inherited._replace(
+                **{
+                    step: _guarded(step, function, getattr(inherited, step), hints[step], path)
+                    for step, function in defined.items()
+                }
+            )
     if not replaced:
-        raise PolicyError(f"{path}: defines no step; the steps are {', '.join(Steps._fields)}")
-    return steps._replace(**replaced)
+        known = ", ".join(namespaces[""].steps._fields)
+        classes = ", ".join(filter(None, namespaces))
+        raise PolicyError(
+            f"{path}: defines no step; the steps are {known}, and those of the classes {classes}"
+        )
+    return {**steps, **replaced}
 
 
-def _guarded(name: str, step: Any, inherited: Any, path: Path) -> Callable[..., Any]:
-    expected, accepts = _RESULTS[name]
+def _defined(namespace: Namespace[Any, Any], names: dict[str, Any], path: str) -> Functions:
+    steps = namespace.steps._fields
+    if namespace.name:
+        holder = names.get(namespace.name)
+        if not (isinstance(holder, type) and holder.__module__ == _MODULE):
+            return {}
+        names = {name: getattr(holder, name) for name in dir(holder)}
+    functions = {name: each for name, each in names.items() if callable(each) and name[0] != "_"}
+    for name in sorted(functions.keys() - set(steps)):
+        is_own = getattr(functions[name], "__module__", None) == _MODULE
+        is_near = difflib.get_close_matches(name, steps, cutoff=0.75)
+        if namespace.name or (is_own and is_near and not isinstance(functions[name], type)):
+            hint = suggestion(name, steps)
+            raise PolicyError(f"{path}: '{name}' is not a step (helpers start with _); {hint}")
+    # One of our own functions is there to be called, whatever its name.
+    return {
+        name: each
+        for name, each in functions.items()
+        if name in steps and not (getattr(each, "__module__", "") or "").startswith("iree_heur.")
+    }
+
+
+def _guarded(name: str, step: Any, inherited: Any, hint: Any, path: str) -> Callable[..., Any]:
+    returns = get_args(hint)[-1]
 
     def run(case: Any, *arguments: Any) -> Any:
         try:
-            result = step(inherited, case, *arguments)
-        except (Declined, PolicyError):
+            with redirect_stdout(sys.stderr):
+                result = step(inherited, case, *arguments)
+        except (Declined, PolicyError, NotApplicable):
             raise
         except (Exception, SystemExit) as error:
-            where = f"in step {name}, on {case.problem.describe()}"
-            raise PolicyError(f"{_describe(error, path)} ({where})") from None
-        if not accepts(result):
-            raise PolicyError(f"{path}: step {name} must return {expected}, not {result!r}")
-        return result
+            raise PolicyError(f"{_describe(error, path)} (in step {name})") from None
+        try:
+            return conformed(returns, result)
+        except Mismatch as error:
+            raise PolicyError(f"{path}: step {name} must return {error}") from None
 
     return run
+
+
+def _describe(error: BaseException, path: str) -> str:
+    frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == path]
+    line = f":{frames[-1].lineno}" if frames else ""
+    return f"{path}{line}: {type(error).__name__}: {error}"

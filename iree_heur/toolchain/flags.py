@@ -2,30 +2,15 @@
 
 import shlex
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from dataclasses import fields
+from typing import Any, NamedTuple
 
-from iree_heur.model.problem import Options
+from iree_heur.model.options import EMIT_CONSTRAINTS, VERIFY_CONSTRAINTS, Options
 from iree_heur.support.errors import HeurError
 from iree_heur.support.files import read_text
 from iree_heur.toolchain import native
 
 STOCK_SELECT = "iree-llvmgpu-select-lowering-strategy"
-_SWITCHES = {
-    "iree-codegen-llvmgpu-use-tile-and-fuse-matmul": "matmul",
-    "iree-codegen-llvmgpu-use-igemm": "igemm",
-    "iree-codegen-llvmgpu-igemm-pad-convolution": "pad_conv",
-    "iree-codegen-llvmgpu-use-direct-convolution": "direct_conv",
-    "iree-llvmgpu-use-direct-load": "direct_load",
-}
-_PREFETCH = "iree-llvmgpu-prefetch-num-stages"
-_EMIT_CONSTRAINTS = "iree-codegen-emit-pipeline-constraints"
-_VERIFY_CONSTRAINTS = "iree-codegen-experimental-verify-pipeline-constraints"
-_MARKING = (
-    "iree-codegen-add-tuner-attributes",
-    "iree-config-add-tuner-attributes",
-    _EMIT_CONSTRAINTS,
-    _VERIFY_CONSTRAINTS,
-)
 _TRUE, _FALSE = (None, "", "true", "True", "TRUE", "1"), ("false", "False", "FALSE", "0")
 
 
@@ -56,6 +41,12 @@ class CommandLine(NamedTuple):
         if self.value(name) not in _TRUE + _FALSE:
             raise HeurError(f"--{name} takes true or false, not '{self.value(name)}'")
         return self.value(name) in _TRUE
+
+    def count(self, name: str) -> int:
+        value = self.value(name)
+        if not (value.isdecimal() and int(value) < 2**31):
+            raise HeurError(f"--{name} takes a whole number, not '{value}'")
+        return int(value)
 
     def without(self, *names: str) -> "CommandLine":
         return self._replace(flags=tuple(f for f in self.flags if f.name not in names))
@@ -115,21 +106,15 @@ def _expand_response_files(arguments: Sequence[str]) -> list[str]:
 
 def constraint_passes(line: CommandLine) -> list[str]:
     """The function passes that follow selection in IREE's configuration pipeline."""
-    verifies = line.switch(_VERIFY_CONSTRAINTS)
-    passes = ["iree-codegen-insert-smt-constraints"] * (verifies or line.switch(_EMIT_CONSTRAINTS))
-    return passes + ["iree-codegen-verify-smt-constraints"] * verifies
+    if line.switch(VERIFY_CONSTRAINTS):
+        return ["iree-codegen-insert-smt-constraints", "iree-codegen-verify-smt-constraints"]
+    return ["iree-codegen-insert-smt-constraints"] if line.switch(EMIT_CONSTRAINTS) else []
 
 
 def selection_options(line: CommandLine) -> Options:
-    switches = {
-        field: line.switch(flag, Options._field_defaults[field])
-        for flag, field in _SWITCHES.items()
-    }
-    stages = line.value(_PREFETCH)
-    if line.has(_PREFETCH) and not (stages.isdecimal() and int(stages) < 2**31):
-        raise HeurError(f"--{_PREFETCH} takes a whole number, not '{stages}'")
-    return Options(
-        **switches,
-        prefetch_stages=int(stages) if stages else None,
-        mark_root=any(map(line.switch, _MARKING)),
-    )
+    values: dict[str, Any] = {}
+    for option in fields(Options):
+        if given := [name for name in option.metadata["flags"] if line.has(name)]:
+            is_switch = isinstance(option.default, bool)
+            values[option.name] = any(map(line.switch, given)) if is_switch else line.count(*given)
+    return Options(**values)

@@ -1,10 +1,10 @@
 """Asks the installed compiler what a target's name stands for."""
 
 import re
+from collections.abc import Iterable, Mapping
 from functools import cache
 
 from iree_heur.model.target import ARCHITECTURES, SKUS
-from iree_heur.policy.loading import Policy
 from iree_heur.support.errors import HeurError, suggestion
 from iree_heur.toolchain import native
 
@@ -29,7 +29,13 @@ def lookup(name: str) -> str | None:
     return text[start:].partition("\n")[0] if name and start >= 0 else None
 
 
-def describe(name: str, other_names: tuple[str, ...] = ()) -> str:
+def is_own_name(name: str) -> bool:
+    """Whether the compiler knows a target that calls itself so: `gfx1102`, but not `ampere`."""
+    text = lookup(name) if re.fullmatch(r"[\w-]+", name) else None
+    return text is not None and f'"{name}"' in text
+
+
+def describe(name: str, other_names: Iterable[str] = ()) -> str:
     text = lookup(name)
     if text is None:
         names = {*ARCHITECTURES, *SKUS, *other_names} - {name}
@@ -37,11 +43,11 @@ def describe(name: str, other_names: tuple[str, ...] = ()) -> str:
     return text
 
 
-def with_backend(name: str, policy: Policy) -> str:
-    """Stock wants a backend after a SKU, and does not know a policy's chips."""
+def with_backend(name: str, compiled_as: Mapping[str, str]) -> str:
+    """Stock wants a backend after a SKU, and does not know the chips in `compiled_as`."""
     bare, backend = bare_name(name), name.partition("@")[2]
-    known = policy.compiler_name(bare)
-    is_nvidia = 'arch = "sm_' in describe(known, tuple(policy.chips))
+    known = compiled_as.get(bare, bare)
+    is_nvidia = 'arch = "sm_' in describe(known, compiled_as)
     if backend in ("hip", "rocm", "cuda") and is_nvidia != (backend == "cuda"):
         raise HeurError(f"{bare} is not a {backend} target")
     if not backend and not re.match("adreno|apple|valhall|videocore", known):
@@ -50,9 +56,9 @@ def with_backend(name: str, policy: Policy) -> str:
     return f"{known}{features}@{backend}".removesuffix("@")
 
 
-def compile_flags(name: str, policy: Policy) -> list[str]:
+def compile_flags(name: str, compiled_as: Mapping[str, str]) -> list[str]:
     """What makes iree-compile target a chip."""
-    known, _, backend = with_backend(name, policy).partition("@")
+    known, _, backend = with_backend(name, compiled_as).partition("@")
     if backend not in ("hip", "rocm", "cuda"):
         raise HeurError(f"{name} is not a HIP or CUDA target")
     device, flag = ("cuda", "cuda") if backend == "cuda" else ("hip", "rocm")

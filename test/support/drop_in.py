@@ -30,7 +30,9 @@ def compare(run_line):
         "output": (stock.stdout, ours.stdout),
         "diagnostics": (stock.stderr.decode(), ours.stderr),
     }
-    by_python = sum(bool(c and c.intrinsic) for c in (each.decision.config for each in chosen))
+    by_python = sum(
+        bool(getattr(c, "intrinsic", None)) for c in (each.decision.config for each in chosen)
+    )
     return [name for name, (a, b) in pairs.items() if a != b], _added(arguments), by_python
 
 

@@ -8,7 +8,6 @@ import zlib
 from functools import cache
 
 from iree_heur.drivers.kernels.cache import key, open_cache
-from iree_heur.policy.loading import load_policy
 from iree_heur.toolchain import native, targets
 from support.families import Formed
 
@@ -79,7 +78,7 @@ def dispatches(programs, target, flags=()):
 
 
 def _sources(text, target, flags=()):
-    arguments = [*targets.compile_flags(target, load_policy("upstream")), *flags]
+    arguments = [*targets.compile_flags(target, {}), *flags]
     return stock_tool("iree-compile", [*arguments, "--compile-to=executable-sources"], text)
 
 

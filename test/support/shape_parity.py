@@ -8,6 +8,7 @@ import re
 import sys
 
 from iree_heur.drivers.kernels import items
+from iree_heur.lab.inputs.typed import of_shape
 from iree_heur.policy.loading import load_policy
 from iree_heur.toolchain import native
 from support import shapes
@@ -20,7 +21,7 @@ def mismatches(some, target):
     policy = load_policy("upstream")
     on, compared, wrong = items.machine(target, policy), 0, []
     for shape in some:
-        config = items.of_shape(shape, on).decide(on.heuristic(policy)).config
+        config = of_shape(shape, on).decide(on.heuristic(policy)).config
         arguments = [
             *on.line.spelled(),
             "--compile-to=executable-configurations",

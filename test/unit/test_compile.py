@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from support.run import BIN, EXAMPLE, SHARED, file, heur, needs_shared, processes_naming, rows
 
-from iree_heur import HeurError, compile_model, load_policy, write_spec
+from iree_heur import HeurError, compile_model, write_spec
 from iree_heur.lab.inputs import notation
 from iree_heur.toolchain import native, targets
 
@@ -46,7 +46,7 @@ def ours(*arguments, policy="upstream", **options):
 @pytest.mark.parametrize("target", ["mi300x", "mi355x", "gfx1201", "sm_80"])
 def test_upstream_gives_stocks_bytes(target):
     path = model("256x200x128 out=f16", "conv 2x16x16x32 by 64x3x3 p1", "1x512x512")
-    arguments = [*targets.compile_flags(target, load_policy("upstream")), path]
+    arguments = [*targets.compile_flags(target, {}), path]
     assert ours(*arguments) == (stock(*arguments), (2, 0, 1))
 
 

@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 from support import shapes
 
 from iree_heur.drivers.kernels import items
-from iree_heur.heuristics import candidates
 from iree_heur.heuristics.occupancy import occupancy
 from iree_heur.heuristics.tile_and_fuse import cost, registers
 from iree_heur.heuristics.tile_and_fuse.legality import violation
 from iree_heur.heuristics.tile_and_fuse.plan import plan_shared_bytes
 from iree_heur.lab.inputs import notation
+from iree_heur.lab.inputs.typed import of_shape
 from iree_heur.policy.loading import load_policy
 
 UPSTREAM, TUNED = load_policy("upstream"), load_policy("tuned")
@@ -27,7 +27,7 @@ powers = lambda low, high: st.integers(low, high).map(lambda power: 2**power)  #
 
 def decide(shape, target, policy=UPSTREAM):
     shape = notation.parse(shape) if isinstance(shape, str) else shape
-    return items.of_shape(shape, machine(target)).decide(machine(target).heuristic(policy))
+    return of_shape(shape, machine(target)).decide(machine(target).heuristic(policy))
 
 
 @given(some_shapes, targets, st.sampled_from([UPSTREAM, TUNED]))
@@ -60,7 +60,7 @@ def test_tuned_keeps_mma_and_says_why_it_differs(shape, target):
     assert bool(stock.config) == bool(tuned.config)
     if tuned.config:
         assert not registers.estimate(tuned.case, tuned.plan).spills
-        has_reason = any(step.name == "mend" for step in tuned.trace)
+        has_reason = tuned.columns()["mends"]
         assert tuned.config == stock.config or has_reason or target == "h100"
 
 
@@ -69,8 +69,8 @@ def test_tuned_keeps_mma_and_says_why_it_differs(shape, target):
 def test_candidates_are_legal_distinct_and_led_by_the_choice(shape, target):
     decision, heuristic = decide(shape, target, TUNED), machine(target).heuristic(TUNED)
     assume(decision.config)
-    configs = [each.config for each in candidates.ranked(heuristic, decision)]
-    retreat = list(islice(candidates.fallbacks(heuristic, decision), 10))
+    configs = [each.config for each in heuristic.candidates(decision)]
+    retreat = list(islice(heuristic.fallbacks(decision), 10))
     assert configs[0] == decision.config
     assert decision.config not in retreat
     assert len(set(configs)) == len(configs)
@@ -91,7 +91,7 @@ def test_the_utilization_guard_acts_below_half_a_wave(shape, tiles):
         "cutoffs": {"default": {"roofline": {"large": 1}}},
     }
     decision = decide(shape, "mi355x", UPSTREAM.extended("guard", tables))
-    assert decision.facts("distribute")["seeds"].mn_tiles == tiles
+    assert decision.trace.outcomes["adjust_seeds", ""].mn_tiles == tiles
 
 
 @pytest.mark.parametrize(

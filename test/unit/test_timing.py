@@ -11,9 +11,9 @@ from support.run import EXAMPLE, file, heur, rows
 
 from iree_heur import candidates, load_policy
 from iree_heur.drivers.kernels import items
-from iree_heur.heuristics.candidates import ranked
 from iree_heur.heuristics.tile_and_fuse import cost, registers
 from iree_heur.lab.inputs import notation
+from iree_heur.lab.inputs.typed import of_shape
 from iree_heur.lab.timing import reference, stopwatch, table
 from iree_heur.toolchain import native, trials
 from iree_heur.toolchain.trials import Measurement, Module
@@ -100,9 +100,9 @@ def synthetic(time_of, shapes, path="synthetic.csv", limit=None):
     on = items.machine("h100", TUNED)
     heuristic = on.heuristic(TUNED)
     for shape in shapes:
-        item = items.of_shape(notation.parse(shape), on)
+        item = of_shape(notation.parse(shape), on)
         decision = item.decide(heuristic)
-        some = ranked(heuristic, decision)[:limit]
+        some = list(heuristic.candidates(decision))[:limit]
         timings = [
             (each.config, Measurement("ok", time_of(item, decision.case, each))) for each in some
         ]

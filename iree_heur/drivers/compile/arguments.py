@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from iree_heur.drivers.compile.job import Job
-from iree_heur.policy.loading import Policy
+from iree_heur.policy.policy import Policy
 from iree_heur.support import files
 from iree_heur.support.errors import HeurError, suggestion
 from iree_heur.toolchain import flags, targets
@@ -50,8 +50,8 @@ def job_for(arguments: Sequence[str], policy: Policy) -> Job:
     chips = []
     for flag, backend in _TARGET_FLAGS.items():
         if name := line.value(flag):
-            known = targets.with_backend(f"{name}@{backend}", policy).partition("@")[0]
+            known = targets.with_backend(f"{name}@{backend}", policy.compiled_as).partition("@")[0]
             line = line.with_flag(flag, known)
             chips.append(name)
     stdin = files.read_bytes("-") if line.inputs == ("-",) else b""
-    return Job("compile", line, policy.source, tuple(chips), stdin=stdin)
+    return Job("compile", line, policy, tuple(chips), stdin=stdin)

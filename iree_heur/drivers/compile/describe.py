@@ -1,20 +1,24 @@
 """A selection as a plain value, which can leave its process."""
 
 from iree_heur.drivers.compile.job import Extracted
-from iree_heur.ir.configurer import Configurer, Selection
+from iree_heur.ir.configurer import Selection
 from iree_heur.ir.read import structure, walk
+from iree_heur.model.target import Target
 
 
-def describe(selection: Selection, configurer: Configurer) -> Extracted:
-    function, decision = selection.function, selection.decision
-    heuristic, problem = selection.heuristic, selection.problem
+def describe(selection: Selection, target: Target | None) -> Extracted:
+    function, decision, dispatch = selection.function, selection.decision, selection.dispatch
     root = selection.body.root or walk.scan(function).root
     return Extracted(
-        walk.symbol_name(function),
-        problem,
-        configurer.surroundings(function).target,
-        decision.config,
-        heuristic.stock.decide(problem).config if heuristic and problem else None,
-        decision.reason,
-        is_contraction=bool(problem or (root and structure.operation_of(root))),
+        name=walk.symbol_name(function),
+        dispatch=dispatch and dispatch.detached(),
+        target=target,
+        config=decision.config,
+        stock=selection.stock,
+        reason=decision.reason,
+        is_contraction=bool(
+            (dispatch and dispatch.problem) or (root and structure.operation_of(root))
+        ),
+        changed=selection.differs_from_stock,
+        faults=decision.faults(),
     )

@@ -8,9 +8,9 @@ from typing import Any
 
 from iree.compiler import ir
 from iree.compiler.api import Output, Source
-from iree.compiler.api import ctypes_dl as api
 
 from iree_heur.drivers.compile.arguments import FORMATS, MODES, TOOL_FLAGS
+from iree_heur.ir import private
 from iree_heur.ir.private import session
 from iree_heur.support.errors import HeurError
 from iree_heur.toolchain.flags import CommandLine
@@ -20,18 +20,8 @@ class CompilerFailed(Exception):
     """The compiler has printed why."""
 
 
-def _call(name: str, *arguments: object, returns: Any = None) -> Any:
-    function = api._dylib[f"ireeCompiler{name}"]  # a fresh object: the wrapper keeps its own types
-    function.restype = returns
-    return function(*(_to_c(argument) for argument in arguments))
-
-
-def _to_c(argument: object) -> object:
-    return argument.encode() if isinstance(argument, str) else argument
-
-
 def set_global_flags(line: CommandLine) -> None:
-    api._initializeGlobalCL("iree-compile", *line.without(*TOOL_FLAGS).spelled())
+    private.set_global_flags("iree-compile", line.without(*TOOL_FLAGS).spelled())
 
 
 def open_sources(path: str, split: bool) -> list[Any]:
@@ -39,14 +29,7 @@ def open_sources(path: str, split: bool) -> list[Any]:
         whole = Source.open_file(session(), path)
     except ValueError as error:
         raise HeurError(f"cannot read {path}: {error}") from None
-    if not split:
-        return [whole]
-    pieces: list[Any] = []
-    collect = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)(
-        lambda piece, _: pieces.append(Source(session(), ctypes.c_void_p(piece), whole))
-    )
-    _call("SourceSplit", whole._source_p, collect, None)
-    return pieces
+    return private.split_source(whole) if split else [whole]
 
 
 class Invocation:
@@ -54,7 +37,7 @@ class Invocation:
 
     def __init__(self, source: Any, line: CommandLine) -> None:
         self._line, self._native = line, session().invocation()
-        self._pointer = ctypes.c_void_p(self._native._inv_p)
+        self._pointer = private.invocation_pointer(self._native)
         self._native.enable_console_diagnostics()
         self._set("SetVerifyIR", line.switch("verify", default=True))
         if pattern := line.value("remarks-filter"):
@@ -66,7 +49,7 @@ class Invocation:
         self.module: ir.Operation = self._native.export_module()  # the invocation keeps using it
 
     def _set(self, name: str, *arguments: object) -> None:
-        _call(f"Invocation{name}", self._pointer, *arguments)
+        private.call(f"Invocation{name}", self._pointer, *arguments)
 
     def _check(self, succeeded: bool) -> None:
         if not succeeded:
@@ -92,10 +75,12 @@ class Invocation:
         extra = []
         if kind == "IR" and line.switch("emit-mlir-bytecode"):
             kind, extra = "IRBytecode", [int(line.value("emit-mlir-bytecode-version", "-1"))]
-        pointers = self._pointer, output._output_p
-        error = _call(f"InvocationOutput{kind}", *pointers, *extra, returns=ctypes.c_void_p)
+        pointers = self._pointer, private.output_pointer(output)
+        error = private.call(f"InvocationOutput{kind}", *pointers, *extra, returns=ctypes.c_void_p)
         if error:
-            message = _call("ErrorGetMessage", ctypes.c_void_p(error), returns=ctypes.c_char_p)
+            message = private.call(
+                "ErrorGetMessage", ctypes.c_void_p(error), returns=ctypes.c_char_p
+            )
             raise HeurError(message.decode())
 
 

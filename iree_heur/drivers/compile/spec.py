@@ -10,7 +10,6 @@ from collections.abc import Container
 from iree.compiler import ir
 
 from iree_heur.drivers.compile.arguments import spec_flag
-from iree_heur.heuristics.tile_and_fuse.dma import kills_stock
 from iree_heur.ir.configurer import Selection
 from iree_heur.ir.read import walk
 from iree_heur.model.problem import Problem
@@ -21,11 +20,11 @@ _READS = f"{_OP} {{transform.readonly}}"
 
 
 def write(selections: list[Selection], source: str, anywhere: Container[object] = ()) -> str:
-    """The entry for a problem in `anywhere` serves that op in any program."""
+    """The entry for a dispatch whose key is in `anywhere` serves that op in any program."""
     chosen = [each for each in selections if _differs(each)]
     targets = list(dict.fromkeys(_target(each.function) for each in chosen))
     entries = [
-        _entry(number, each, targets.index(_target(each.function)), each.problem in anywhere)
+        _entry(number, each, targets.index(_target(each.function)), _key(each) in anywhere)
         for number, each in enumerate(chosen)
     ]
     calls = [
@@ -53,10 +52,12 @@ def write(selections: list[Selection], source: str, anywhere: Container[object] 
 
 
 def _differs(selection: Selection) -> bool:
-    config, heuristic, problem = selection.decision.config, selection.heuristic, selection.problem
-    if config is None or heuristic is None or problem is None:
-        return False
-    return config != heuristic.stock.decide(problem).config or kills_stock(config)
+    crashes = any(fault.kind == "crashes" for fault in selection.decision.faults())
+    return crashes or selection.differs_from_stock
+
+
+def _key(selection: Selection) -> object:
+    return selection.dispatch and selection.dispatch.key
 
 
 def _target(function: ir.Operation) -> str:
@@ -134,13 +135,14 @@ def _multiplies_and_adds(root: ir.Operation) -> list[str]:
 
 def _entry(number: int, selection: Selection, target: int, anywhere: bool) -> str:
     function, root, config = selection.function, selection.body.root, selection.decision.config
-    assert root is not None and config is not None and selection.problem is not None
+    assert root is not None and config is not None and selection.dispatch is not None
+    problem = selection.dispatch.problem
     signature = _signature(root)
     peers = [op for op in walk.children(root.parent) if op.name == root.name]
     twins = sum(_signature(op) == signature for op in peers)
     name = function.attributes["sym_name"]
     which = 'ops{["func.func"]}' if anywhere else f"attributes {{sym_name = {name}}}"
-    accumulates = isinstance(selection.problem, Problem) and selection.problem.accumulates
+    accumulates = isinstance(problem, Problem) and problem.accumulates
     body = [
         *_only("dispatch", f"{which} in %function"),
         f"transform.include @is_target_{target} failures(propagate) (%dispatch) : ({_OP}) -> ()",
@@ -154,5 +156,5 @@ def _entry(number: int, selection: Selection, target: int, anywhere: bool) -> st
         f'transform.annotate %root "compilation_info" = %config : {_OP}, !transform.any_param',
     ]
     return _sequence(
-        f"{selection.problem.describe()}: {config.describe()}", f"entry_{number}", body
+        f"{selection.dispatch.describe()}: {config.describe()}", f"entry_{number}", body
     )

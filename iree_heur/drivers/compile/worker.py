@@ -18,13 +18,12 @@ from iree_heur.drivers.compile.invocation import (
 )
 from iree_heur.drivers.compile.job import Extracted, Job
 from iree_heur.heuristics.select import Decision
-from iree_heur.heuristics.tile_and_fuse.config import Config
 from iree_heur.ir import private, standalone
 from iree_heur.ir.configurer import Configurer, Selection
 from iree_heur.ir.passes import hold
 from iree_heur.ir.passes.data_tile import data_tile
 from iree_heur.ir.read import walk
-from iree_heur.policy.loading import load_policy
+from iree_heur.model.lowering import Lowering
 from iree_heur.support.errors import HeurError
 from iree_heur.toolchain import flags
 from iree_heur.toolchain.child_process import append, messages
@@ -38,8 +37,8 @@ class Worker:
         self.start = self.line.value("compile-from", "start")
         self.stop = self.line.value("compile-to", "end")
         options = flags.selection_options(self.line)
-        self.configurer = Configurer(job.chips, load_policy(job.policy), options)
-        self.forced: dict[object, Config] = {each[:3]: each.config for each in job.forced}
+        self.configurer = Configurer(job.chips, job.policy, options)
+        self.forced: dict[object, Lowering] = {each[:3]: each.config for each in job.forced}
 
     def say(self, message: object) -> None:
         append(self.directory / "messages", message)
@@ -63,8 +62,8 @@ class Worker:
         invocation = Invocation(open_sources(self.line.inputs[0], split=False)[0], self.line)
         selections = list(map(self._select, self._up_to_selection(invocation)))
         self.say(list(map(self._describe, selections)))
-        anywhere = {each.problem for each in self.job.forced if not each.dispatch}
-        source = "tuning" if self.job.forced else f"policy {Path(self.job.policy).name!a}"
+        anywhere = {each.key for each in self.job.forced if not each.dispatch}
+        source = "tuning" if self.job.forced else f"policy {Path(self.job.policy.name).name!a}"
         text = spec.write(selections, source, anywhere)
         (self.directory / "output").write_text(text, encoding="utf-8")
 
@@ -112,15 +111,15 @@ class Worker:
 
     def _select(self, function: ir.Operation) -> Selection:
         selection = self.configurer.select(function)
-        if selection.heuristic:
-            key = selection.problem, selection.heuristic.target.arch
+        if self.forced and selection.heuristic and selection.dispatch:
+            key = selection.dispatch.key, selection.heuristic.target.arch
             for name in (walk.symbol_name(function), ""):
                 if config := self.forced.get((name, *key)):
                     return selection._replace(decision=Decision(config))
         return selection
 
     def _describe(self, selection: Selection) -> Extracted:
-        return describe(selection, self.configurer)
+        return describe(selection, self.configurer.surroundings(selection.function).target)
 
 
 def _modules(functions: list[ir.Operation]) -> list[ir.Operation]:

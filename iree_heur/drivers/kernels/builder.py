@@ -1,8 +1,10 @@
 """Compiles many kernels at once, and never the same one twice."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor, as_completed
+from contextlib import contextmanager
 from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,15 +15,17 @@ from tqdm import tqdm
 from iree_heur.drivers.compile import launch
 from iree_heur.drivers.compile.arguments import TOOL_FLAGS
 from iree_heur.drivers.compile.job import Extracted, Job
-from iree_heur.drivers.kernels import cache
+from iree_heur.drivers.kernels import cache, pool
 from iree_heur.drivers.kernels.items import Item, Machine
-from iree_heur.heuristics.tile_and_fuse.config import Config
 from iree_heur.ir import standalone
+from iree_heur.model.lowering import Lowering
+from iree_heur.policy.policy import built_in
 from iree_heur.toolchain import kernels
 from iree_heur.toolchain.kernels import Kernel
 
 T = TypeVar("T")
-Request = tuple[Item, Config | None]  # None leaves the choice to stock
+Request = tuple[Item, Lowering | None]  # None leaves the choice to stock
+DEFAULT_TIMEOUT = 60.0  # seconds for one kernel; a healthy one takes about one
 _FORMING_SECONDS = 600  # a whole model takes longer than any one kernel
 _NO_PROGRAM = "not compiled: a dispatch's function with no executable around it"
 _BATCH = 8  # programs for one worker, whose start costs as much as two of them
@@ -32,7 +36,7 @@ class _Unit(NamedTuple):
 
     executable: str
     name: str
-    config: Config | None
+    config: Lowering | None
     arguments: list[str]
     timeout: float
 
@@ -57,8 +61,8 @@ def _extract(programs: list[bytes], job: Job, timeout: float) -> list[list[Extra
 
 def _extraction(on: Machine) -> Job:
     if on.tiling:
-        return Job("extract", on.line, on.tiling.source, (on.name,), data_tile=True)
-    return Job("extract", on.line, "upstream", ())
+        return Job("extract", on.line, on.tiling, (on.name,), data_tile=True)
+    return Job("extract", on.line, built_in("upstream"), ())
 
 
 class Builder:
@@ -96,7 +100,7 @@ class Builder:
         shapes = [(_program(item).encode(), item.machine) for item in items if not item.executable]
         formed = map(_main_dispatch, self.programs(shapes))
         return [
-            Extracted(item.name, item.problem, executable=item.executable)
+            Extracted(item.name, item.dispatch, executable=item.executable)
             if item.executable
             else next(formed)
             for item in items
@@ -123,8 +127,12 @@ class Builder:
                     self.store[key] = result
         return [found[key] for key in keys]
 
-    def _key(self, item: Item, config: Config | None) -> str:
-        attributes = config and (config.lowering_config(), config.translation_info())
+    def _key(self, item: Item, config: Lowering | None) -> str:
+        attributes = config and (
+            config.lowering_config(),
+            config.translation_info(),
+            config.other_attributes(),
+        )
         name = "" if item.shape else item.name
         return cache.key("kernel", _program(item), *_how(item.machine), name, attributes)
 
@@ -143,17 +151,22 @@ class Builder:
         return ((futures[future], future.result()) for future in finished)
 
 
+@contextmanager
+def default_builder() -> Iterator[Builder]:
+    """For work that has no command line to say how to compile."""
+    with pool.executor() as executor, cache.open_cache() as store:
+        yield Builder(store, executor, DEFAULT_TIMEOUT, progress=sys.stderr.isatty())
+
+
 def _program(item: Item) -> str:
-    return item.executable or (
-        item.shape.contraction(item.machine.target).function() if item.shape else ""
-    )
+    return item.executable or (item.shape.program(item.machine.target) if item.shape else "")
 
 
 def _how(on: Machine) -> tuple[list[str], object]:
     """All but the program that a dispatch depends on."""
     if on.tiling is None:
         return on.line.spelled(), False
-    target, rules, _ = on.heuristic(on.tiling).setting
+    target, rules, *_ = on.heuristic(on.tiling).setting
     return on.line.spelled(), (rules.data_tiling, rules.intrinsics.exclude, target.chip)
 
 
@@ -166,4 +179,4 @@ def _main_dispatch(found: list[Extracted] | Kernel) -> Extracted | Kernel:
         return found
     if not found:
         return Kernel("ok", "no kernel: it needs no dispatch")
-    return next((each for each in found if each.problem), found[-1])
+    return next((each for each in found if each.dispatch and each.dispatch.problem), found[-1])

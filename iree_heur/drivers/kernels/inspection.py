@@ -1,26 +1,13 @@
 """Compiles a program's kernels one by one, to replace unhealthy configs or to name a fatal one."""
 
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 from iree_heur.drivers.compile import launch
 from iree_heur.drivers.compile.job import Extracted, Forced, Job
-from iree_heur.drivers.kernels import cache, pool
-from iree_heur.drivers.kernels.builder import Builder
-from iree_heur.drivers.kernels.items import Item, Machine, of_dispatch
+from iree_heur.drivers.kernels.builder import default_builder
+from iree_heur.drivers.kernels.items import Item, Machine, of_extracted
 from iree_heur.drivers.kernels.repair import repaired
-from iree_heur.policy.loading import Policy
+from iree_heur.policy.policy import Policy
 from iree_heur.support.errors import HeurError
 from iree_heur.toolchain.child_process import Finished
-
-TIMEOUT = 60.0  # seconds for one kernel; a healthy one takes about one
-
-
-@contextmanager
-def _builder() -> Iterator[Builder]:
-    with pool.executor() as executor, cache.open_cache() as store:
-        yield Builder(store, executor, TIMEOUT, progress=sys.stderr.isatty())
 
 
 def _items(job: Job) -> list[tuple[Item, Extracted]]:
@@ -28,7 +15,7 @@ def _items(job: Job) -> list[tuple[Item, Extracted]]:
     if isinstance(found, Finished):
         raise HeurError(f"the compiler {found.failure()}\n{found.log}".strip())
     return [
-        (of_dispatch(each, Machine(each.target.name, each.target, job.line)), each)
+        (of_extracted(each, Machine(each.target.name, each.target, job.line)), each)
         for each in found
         if each.target
     ]
@@ -39,15 +26,15 @@ def verified(job: Job, policy: Policy) -> tuple[Job, tuple[str, ...]]:
     if job.line.switch("split-input-file"):
         raise HeurError("--verify takes one program, not --split-input-file")
     items = [item for item, _ in _items(job)]
-    with _builder() as builder:
+    with default_builder() as builder:
         repairs = repaired(items, policy, builder)
     forced, notes = [], []
     for item, repair in zip(items, repairs, strict=True):
         if not repair.first.is_healthy:
             notes.append(f"{item.name} ({item.describe() or 'no matmul'}): {repair.describe()}")
-        if repair.replacement and item.problem:
+        if repair.replacement and item.dispatch:
             forced.append(
-                Forced(item.name, item.problem, item.machine.target.arch, repair.replacement)
+                Forced(item.name, item.dispatch.key, item.machine.target.arch, repair.replacement)
             )
     left = sum(not each.kernel.is_healthy for each in repairs)
     unread = sum(each.kernel.is_healthy and each.kernel.spills is None for each in repairs)
@@ -60,7 +47,7 @@ def culprits(job: Job, policy: Policy, said: list[Extracted]) -> list[str]:
     """A few lines on each dispatch that does not compile with the config that it was given."""
     taken = {each.name for each in said if each.config}
     suspects = [(item, each) for item, each in _items(job) if each.name in taken and each.config]
-    with _builder() as builder:
+    with default_builder() as builder:
         kernels = builder.kernels([(item, each.config) for item, each in suspects])
     return [
         f"  dispatch {item.name} ({item.describe()}, {item.machine.name}): {kernel.finding()}\n"

@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 from iree_heur.drivers.kernels.builder import Builder
 from iree_heur.drivers.kernels.items import Item, heuristics
-from iree_heur.heuristics.candidates import fallbacks
-from iree_heur.heuristics.tile_and_fuse.config import Config
-from iree_heur.policy.loading import Policy
+from iree_heur.model.lowering import Lowering
+from iree_heur.policy.policy import Policy
 from iree_heur.toolchain.kernels import Kernel
 
 MAX_ATTEMPTS = 24
@@ -17,7 +16,7 @@ MAX_ATTEMPTS = 24
 class Repair(NamedTuple):
     first: Kernel  # with the policy's config
     kernel: Kernel  # with the replacement, if there is one
-    replacement: Config | None = None
+    replacement: Lowering | None = None
     attempts: int = 0
 
     def describe(self) -> str:
@@ -36,7 +35,7 @@ def repaired(items: Sequence[Item], policy: Policy, builder: Builder) -> list[Re
     kernels = builder.kernels([(i, each.config) for i, each in zip(items, decisions, strict=True)])
     repairs = [Repair(kernel, kernel) for kernel in kernels]
     waiting = {
-        at: islice(fallbacks(bound[items[at].machine], decisions[at]), MAX_ATTEMPTS)
+        at: islice(bound[items[at].machine].fallbacks(decisions[at]), MAX_ATTEMPTS)
         for at, kernel in enumerate(kernels)
         if not kernel.is_healthy
     }

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from iree_heur.drivers.opt import diagnostics, pipeline
 from iree_heur.drivers.opt.diagnostics import Diagnostic, Source
 from iree_heur.drivers.opt.pipeline import Native, Python
-from iree_heur.policy.loading import Policy
+from iree_heur.policy.policy import Policy
 from iree_heur.support import files
 from iree_heur.support.errors import HeurError
 from iree_heur.toolchain import flags, native, targets
@@ -42,7 +42,7 @@ def run(
     line: CommandLine, policy: Policy, observer: "Callable[[Selection], None] | None" = None
 ) -> Result:
     """`line` holds neither `-o` nor the policy. `observer` sees each selection made in Python."""
-    if policy.source != "upstream" and (name := pipeline.sealed_pipeline(line)):
+    if not policy.is_upstream and (name := pipeline.sealed_pipeline(line)):
         raise HeurError(f"{name} selects where a policy cannot reach; use `iree-heur compile`")
     if len(line.inputs) > 1:
         raise HeurError(f"more than one input file: {', '.join(line.inputs)}")
@@ -114,7 +114,7 @@ class _Run:
     def _first(self, stage: Native) -> Chunks:
         if name := self.line.value(TEST_TARGET):
             self.common = self.common.with_flag(
-                TEST_TARGET, targets.with_backend(name, self.policy)
+                TEST_TARGET, targets.with_backend(name, self.policy.compiled_as)
             )
         line = self.common.without(*_FINAL_ONLY).with_flag("emit-bytecode")
         if self.marker:

@@ -15,8 +15,8 @@ from iree_heur.ir.configurer import Configurer, Selection
 from iree_heur.ir.passes import hold
 from iree_heur.ir.read import walk
 from iree_heur.ir.remarks import Remark, remark_on
-from iree_heur.model.problem import Options
-from iree_heur.policy.loading import Policy
+from iree_heur.model.options import Options
+from iree_heur.policy.policy import Policy
 from iree_heur.support.errors import HeurError
 
 

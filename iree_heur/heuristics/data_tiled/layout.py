@@ -4,9 +4,10 @@ from fractions import Fraction
 from math import lcm
 from typing import NamedTuple
 
-from iree_heur.heuristics.mma.case import Setting, Step
+from iree_heur.heuristics.setting import Setting
 from iree_heur.model.problem import DYNAMIC, Problem, Types, bit_width, ceil_div, extent
 from iree_heur.model.target import Intrinsic, Target
+from iree_heur.model.trace import Trace
 from iree_heur.support.errors import Declined
 
 _UNBOUNDED = 2**62
@@ -49,7 +50,7 @@ class Layout(NamedTuple):
         return f"#iree_gpu.data_tiled_{kind}_layout<{', '.join([head, *counts, interleaving])}>"
 
 
-def choose_layout(problem: Problem, setting: Setting, trace: list[Step]) -> Layout:
+def choose_layout(problem: Problem, setting: Setting, trace: Trace) -> Layout:
     loops, target, rules = problem.loops, setting.target, setting.rules.data_tiling
     if problem.conv or loops is None:
         raise Declined("only matmuls are data-tiled")
@@ -74,15 +75,12 @@ def choose_layout(problem: Problem, setting: Setting, trace: list[Step]) -> Layo
     registers = int(target.register_bits * rules.register_share)
     rows, columns = _best_tile((lhs * depth, rhs * depth, acc), registers, target, limits)
     across_m, across_n = _split(rows, columns, target.simds)
-    trace += [
-        Step("intrinsic", {"chosen": intrinsic}),
-        Step("depth", {"lane_bits": min(lhs, rhs), "load_bits": target.load_bits, "depth": depth}),
-        Step("limits", dict(zip(("m", "n", "fill_chip"), limits, strict=True))),
-        Step(
-            "registers",
-            {"used": (rows * lhs + columns * rhs) * depth + rows * columns * acc, "of": registers},
-        ),
-    ]
+    used = (rows * lhs + columns * rhs) * depth + rows * columns * acc
+    trace.note("intrinsic", f"{intrinsic}, the deepest for these types")
+    loads = f"a lane holds {min(lhs, rhs)} bits, a load takes {target.load_bits}"
+    trace.note("K", f"unrolled {depth}x: {loads}")
+    trace.note("limits", _describe_limits(limits))
+    trace.note("registers", f"{used:,} of {registers:,} bits a lane")
     if (across_m, across_n) == (rows, columns):  # no reuse is left, and IREE drops the unrolling
         return Layout(intrinsic, intrinsics_k=depth)
     return Layout(intrinsic, rows // across_m, across_m, columns // across_n, across_n, depth)
@@ -121,6 +119,12 @@ def _limits(problem: Problem, intrinsic: Intrinsic, units: int) -> tuple[int | N
         None if n == DYNAMIC else ceil_div(n, intrinsic.n),
         None if DYNAMIC in (m, n) else ceil_div(m * n, units * intrinsic.m * intrinsic.n),
     )
+
+
+def _describe_limits(limits: tuple[int | None, ...]) -> str:
+    places = zip(limits, ("along M", "along N", "in all, to fill the chip"), strict=True)
+    caps = "; ".join(f"{count} {place}" for count, place in places if count)
+    return f"intrinsics in a tile: at most {caps}" if caps else "none: dynamic sizes"
 
 
 def _reuse(tile: tuple[int, int]) -> Fraction:

@@ -1,7 +1,7 @@
 """A stable sort that makes the same comparisons as libstdc++'s.
 
-IREE's preference among intrinsics has cycles when both M and N are below 32, so the winner
-depends on the sorting algorithm, and `sorted` would pick another.
+3.12 to 3.14: IREE's preference among intrinsics has cycles when both M and N are below 32,
+so the winner depends on the sorting algorithm, and `sorted` would pick another.
 """
 
 from collections.abc import Callable, Sequence

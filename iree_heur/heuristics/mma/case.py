@@ -1,54 +1,55 @@
 """A problem seen as one GEMM on one target: the value that every step receives."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import prod
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal
 
-from iree_heur.heuristics.rules import Rules
-from iree_heur.model.problem import DYNAMIC, Loops, Options, Problem, Sizes, Types, ceil_div
+from iree_heur.heuristics.rules import Rules, SizeClass
+from iree_heur.heuristics.setting import Setting
+from iree_heur.heuristics.strategy import NotApplicable
+from iree_heur.model.options import Options
+from iree_heur.model.problem import DYNAMIC, Loops, Problem, Sizes, Types, ceil_div
 from iree_heur.model.target import Chip, Target
-from iree_heur.support.errors import Declined
+from iree_heur.model.trace import Trace
 
-Lowering = Literal["matmul", "igemm", "direct_conv"]
-
-
-class Step(NamedTuple):
-    """One entry of a trace: what a step saw and what it chose."""
-
-    name: str
-    facts: dict[str, Any]
+if TYPE_CHECKING:
+    from iree_heur.heuristics.tile_and_fuse.steps import Steps
 
 
-class Setting(NamedTuple):
-    """Everything but the problem that a decision depends on."""
-
-    target: Target
-    rules: Rules
-    options: Options
-
-
-@dataclass(slots=True)
+@dataclass(slots=True, kw_only=True)
 class Case:
     problem: Problem
-    target: Target
-    rules: Rules
-    options: Options
-    lowering: Lowering
+    setting: Setting
+    trace: Trace
+    lowering: Literal["matmul", "igemm", "direct_conv"]
     types: Types
     bounds: Sizes
     loops: Loops  # all loops, dynamic ones too
     static: Loops  # the static ones; `k` ends with the scale block
-    m: Sizes  # sizes of the static loops; M and N after padding
-    n: Sizes
-    k: Sizes
-    batch: Sizes
     lhs_transposed: bool  # K is not contiguous in the LHS
     rhs_transposed: bool  # N is not contiguous in the RHS
-    chip: Chip | None  # that it is sized for
-    trace: list[Step]
+    size_class: SizeClass = "medium"  # once that step has run
+    fitted_bytes: int = 0  # of shared memory, when the schedule was found to fit
+    is_searching: bool = False  # the steps are looking at another candidate
 
-    def note(self, step: str, /, **facts: Any) -> None:
-        self.trace.append(Step(step, facts))
+    target: Target = field(init=False)
+    rules: Rules = field(init=False)
+    options: Options = field(init=False)
+    steps: "Steps" = field(init=False)  # the policy's, once planning has begun
+    chip: Chip | None = field(init=False)  # that it is sized for
+    m: Sizes = field(init=False)  # sizes of the static loops; M and N after padding
+    n: Sizes = field(init=False)
+    k: Sizes = field(init=False)
+    batch: Sizes = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.target, self.rules, self.options, _ = self.setting
+        self.chip = self.target.chip
+        self.m, self.n, self.k, self.batch = map(self.sizes, self.static[:4])
+
+    def note(self, label: str, /, **facts: object) -> None:
+        """A line of a Python policy's own in `explain`."""
+        self.trace.note(label, ", ".join(f"{name} = {each}" for name, each in facts.items()))
 
     @property
     def is_static(self) -> bool:
@@ -59,13 +60,22 @@ class Case:
         return self.problem.operation == "scaled_gemm"
 
     @property
+    def is_direct(self) -> bool:
+        """A convolution that steps through its window, with the channels as K."""
+        return self.lowering == "direct_conv"
+
+    @property
+    def is_igemm(self) -> bool:
+        return self.lowering == "igemm"
+
+    @property
     def is_padded(self) -> bool:
         return self.m + self.n != self.sizes(self.static.m + self.static.n)
 
     @property
     def stages_accumulator(self) -> bool:
         """Whether the accumulator counts against shared memory."""
-        return self.problem.accumulates and self.lowering != "direct_conv"
+        return self.problem.accumulates and not self.is_direct
 
     def sizes(self, loops: Sizes) -> Sizes:
         bounds = self.bounds
@@ -77,34 +87,14 @@ class Case:
         return prod([ceil_div(abs(bound), size) for bound, size in pairs if size])
 
 
-def make_case(problem: Problem, setting: Setting, lowering: Lowering, trace: list[Step]) -> Case:
-    """The unpadded GEMM that `lowering` turns the problem into."""
-    types, bounds, conv = problem.types, problem.bounds, problem.conv
-    if conv and lowering == "direct_conv":
-        loops, lhs_transposed, rhs_transposed = _direct_loops(problem)
-    elif problem.loops is None:
-        raise Declined("an implicit GEMM needs static input and filter shapes")
-    else:
-        loops, bounds = problem.loops, problem.gemm_bounds
-        if conv and conv.filter_is_lhs:
-            types = Types(types.rhs, types.lhs, types.acc)
-    static = _static_loops(loops, bounds)
-    if lowering != "direct_conv":
-        lhs_transposed = static.k[-1] != loops.lhs_inner
-        rhs_transposed = static.n[-1] != loops.rhs_inner
-    m, n, k, batch = [tuple([bounds[loop] for loop in role]) for role in static[:4]]
-    return Case(
-        problem, *setting, lowering, types, bounds, loops, static,
-        m, n, k, batch, lhs_transposed, rhs_transposed, setting.target.chip, trace,
-    )  # fmt: skip
-
-
-def _static_loops(loops: Loops, bounds: Sizes) -> Loops:
+def static_loops(loops: Loops, bounds: Sizes) -> Loops:
     for name, role in (("M", loops.m), ("N", loops.n), ("K", loops.k)):
         if not role:
-            raise Declined(f"no {name} dimension: a matvec, dot or outer product, not a matmul")
+            raise NotApplicable(
+                f"no {name} dimension: a matvec, dot or outer product, not a matmul"
+            )
         if bounds[role[-1]] == DYNAMIC:
-            raise Declined(f"the innermost {name} dimension is dynamic")
+            raise NotApplicable(f"the innermost {name} dimension is dynamic")
     if DYNAMIC not in bounds and not loops.k_block:
         return loops
     m, n, k, batch = (
@@ -112,24 +102,3 @@ def _static_loops(loops: Loops, bounds: Sizes) -> Loops:
         for role in (loops.m, loops.n, loops.k + loops.k_block, loops.batch)
     )
     return loops._replace(m=m, n=n, k=k, batch=batch)
-
-
-def _direct_loops(problem: Problem) -> tuple[Loops, bool, bool]:
-    """A direct convolution steps through the window one position at a time: K is the channels."""
-    conv = problem.conv
-    assert conv is not None
-    if conv.strided:
-        raise Declined("direct convolution needs unit strides")
-    if not (conv.in_channels and conv.window and conv.image):
-        raise Declined("direct convolution needs input channels and a window")
-    m, n, k = tuple(sorted(conv.batch + conv.image)), conv.out_channels, conv.in_channels
-
-    def axis(axes: tuple[Sizes, ...], loop: int) -> int:
-        return max(position for position, loops in enumerate(axes) if loop in loops)
-
-    inputs, filters = conv.input_axes, conv.filter_axes
-    return (
-        Loops(m, n, k, conv.groups, inputs[-1][0], filters[-1][0]),
-        axis(inputs, m[-1]) > axis(inputs, k[-1]),
-        axis(filters, k[-1]) > axis(filters, n[-1]),
-    )

@@ -4,6 +4,7 @@ from math import prod
 from typing import NamedTuple
 
 from iree_heur.heuristics.mma.case import Case
+from iree_heur.heuristics.rules import Counts
 from iree_heur.model.problem import Sizes, bit_width
 from iree_heur.model.target import Intrinsic
 
@@ -12,12 +13,12 @@ class Schedule(NamedTuple):
     """Counts for each static loop. Tiles are counted in intrinsics, for one subgroup."""
 
     intrinsic: Intrinsic
-    m_tiles: Sizes
-    n_tiles: Sizes
-    k_tiles: Sizes
-    m_subgroups: Sizes
-    n_subgroups: Sizes
-    batch_tiles: Sizes
+    m_tiles: Counts
+    n_tiles: Counts
+    k_tiles: Counts
+    m_subgroups: Counts
+    n_subgroups: Counts
+    batch_tiles: Counts
 
     @property
     def subgroups(self) -> int:

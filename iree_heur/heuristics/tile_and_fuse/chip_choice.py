@@ -33,7 +33,7 @@ def choose_chip(case: Case) -> Chip | None:
     why = (
         f"medium here but large for {case.target.arch}, whose tile still makes {count:,} workgroups"
     )
-    case.note("mend", rule="architecture_waves", reason=f"{why}; size it as the architecture does")
+    case.trace.mend("architecture_waves", f"{why}; size it as the architecture does")
     return None
 
 

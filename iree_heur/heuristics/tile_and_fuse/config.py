@@ -4,6 +4,7 @@ from math import prod
 from typing import NamedTuple
 
 from iree_heur.heuristics.rules import Swizzle
+from iree_heur.model import lowering
 from iree_heur.model.problem import Sizes
 from iree_heur.model.target import Intrinsic
 
@@ -44,6 +45,11 @@ class Config(NamedTuple):
     def uses_dma(self) -> bool:
         return any(copy.dma for copy in self.copies)
 
+    @property
+    def promotes_result(self) -> bool:
+        intrinsic = self.intrinsic
+        return intrinsic is not None and len(self.promote_operands) == len(intrinsic.layouts)
+
     def describe(self) -> str:
         """For example `128x64x32 MFMA_F32_16x16x16_F16 4sg`: tile sizes, intrinsic, subgroups."""
         subgroups = f"{self.threads // self.subgroup_size}sg"
@@ -56,40 +62,33 @@ class Config(NamedTuple):
             "padded": self.padding or self.padding_conv,
             "pad-conv": self.padding_conv,
             "from-zero": self.convert_acc_gemm,
-            "promote-result": len(self.promote_operands) == len(self.intrinsic.layouts),
+            "promote-result": self.promotes_result,
         }
         return " ".join([tile, self.intrinsic.name, subgroups, *filter(traits.get, traits)])
 
     def lowering_config(self) -> str:
-        """The attribute, as MLIR prints it."""
-        entries = ["convert_acc_gemm"] if self.convert_acc_gemm else []
+        lists: dict[str, lowering.Value] = {
+            "padding": self.padding,
+            "padding_conv": self.padding_conv,
+            "promote_operands": self.promote_operands,
+            "promotion_types": [copy.attribute() for copy in self.copies],
+            "reduction": self.reduction,
+            "subgroup": self.subgroup,
+            "workgroup": self.workgroup,
+        }
+        entries: dict[str, lowering.Value]
+        entries = {key: each for key, each in lists.items() if each}
         if self.intrinsic:
-            entries.append(f"mma_kind = {self.intrinsic.attribute}")
-        for key, values in (
-            ("padding", self.padding),
-            ("padding_conv", self.padding_conv),
-            ("promote_operands", self.promote_operands),
-            ("promotion_types", [copy.attribute() for copy in self.copies]),
-            ("reduction", self.reduction),
-            ("subgroup", self.subgroup),
-            ("workgroup", self.workgroup),
-        ):
-            if values:
-                entries.append(f"{key} = [{', '.join(map(str, values))}]")
-        return f"#iree_gpu.lowering_config<{{{', '.join(entries)}}}>"
+            entries["mma_kind"] = self.intrinsic.attribute
+        if self.convert_acc_gemm:
+            entries["convert_acc_gemm"] = None
+        return lowering.gpu_lowering_config(entries)
 
     def translation_info(self) -> str:
-        """The function's attribute, as MLIR prints it."""
-        prefetch = f"prefetch_num_stages = {self.prefetch_stages}, " if self.prefetch_stages else ""
-        options = (
-            prefetch
-            + (
-                f"no_reduce_shared_memory_bank_conflicts = {not self.pad_shared_rows}, "
-                f"use_igemm_convolution = {self.igemm}"
-            ).lower()
-        )
-        return (
-            "#iree_codegen.translation_info<pipeline = #iree_gpu.pipeline<TileAndFuse> "
-            f"workgroup_size = [{self.threads}, 1, 1] subgroup_size = {self.subgroup_size}, "
-            f"{{gpu_pipeline_options = #iree_gpu.pipeline_options<{options}>}}>"
-        )
+        options = lowering.pipeline_options(self.prefetch_stages, self.pad_shared_rows, self.igemm)
+        configuration = {"gpu_pipeline_options": options}
+        threads = (self.threads, 1, 1)
+        return lowering.translation_info("TileAndFuse", threads, self.subgroup_size, configuration)
+
+    def other_attributes(self) -> tuple[lowering.OpAttribute, ...]:
+        return ()

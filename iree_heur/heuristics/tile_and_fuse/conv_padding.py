@@ -9,7 +9,7 @@ def conv_padding(case: Case, gemm_padding: Sizes) -> Sizes:
     conv = case.problem.conv
     assert conv is not None
     contiguous = set(conv.input_axes[-1])
-    if not case.options.pad_conv or contiguous & set(conv.image):
+    if not case.options.pad_convolution or contiguous & set(conv.image):
         return ()
     sizes = [0] * len(conv.gemm_loop)
 

@@ -1,10 +1,10 @@
 """Whether operands go to shared memory by DMA. Each step returns its objection, or None."""
 
+from iree_heur.heuristics.iree_quirks import tile_and_fuse as quirks
 from iree_heur.heuristics.mma.case import Case
 from iree_heur.heuristics.mma.schedule import Schedule, shared_bytes
-from iree_heur.heuristics.tile_and_fuse.config import Config
 from iree_heur.heuristics.tile_and_fuse.plan import buffer_count, workgroup_tile
-from iree_heur.model.problem import DYNAMIC, Sizes, bit_width, ceil_div
+from iree_heur.model.problem import bit_width, ceil_div
 
 _SCALE_BITS = 8
 
@@ -14,11 +14,11 @@ def dma_for_problem(case: Case) -> str | None:
     rules, lhs, rhs = case.rules.dma, case.types.lhs, case.types.rhs
     if not case.target.has_dma:
         return "the target has none"
-    if not case.options.direct_load:
+    if not case.options.use_direct_load:
         return "--iree-llvmgpu-use-direct-load=false"
     if not rules.enabled:
         return "the policy turns it off"
-    if case.problem.operation not in rules.operations or case.lowering == "direct_conv":
+    if case.problem.operation not in rules.operations or case.is_direct:
         return f"not used for {case.problem.operation}"
     if case.lhs_transposed and not case.rhs_transposed and not rules.only_lhs_transposed:
         return "it is slower when only the LHS is transposed"
@@ -42,19 +42,8 @@ def dma_for_tile(case: Case, schedule: Schedule, prefetch_stages: int) -> str | 
     with_dma = capacity // shared_bytes(case, schedule, buffer_count(True, prefetch_stages))
     without = capacity // shared_bytes(case, schedule)
     if chip:  # occupancy beyond the work at hand is worth nothing
-        available = ceil_div(_workgroups_as_iree_counts(case, tile), chip.compute_units)
+        available = ceil_div(quirks.workgroups_with_dynamic_sizes(case, tile), chip.compute_units)
         with_dma, without = min(with_dma, available), min(without, available)
     if with_dma < case.rules.dma.min_workgroups_per_cu <= without:
         return f"its buffers leave room for {with_dma} workgroup a compute unit, not {without}"
     return None
-
-
-def kills_stock(config: Config) -> bool:
-    """IREE 3.13 and 3.14 die of SIGFPE as they look for a sparse intrinsic's DMA swizzle."""
-    return config.uses_dma and config.intrinsic is not None and config.intrinsic.sparse_unroll > 0
-
-
-def _workgroups_as_iree_counts(case: Case, tile: Sizes) -> int:
-    """IREE takes a dynamic size for 2**63 here, and the product wraps around."""
-    dynamic = sum(bound == DYNAMIC for bound, size in zip(case.bounds, tile, strict=True) if size)
-    return (case.workgroups(tile) << 63 * dynamic) % 2**64

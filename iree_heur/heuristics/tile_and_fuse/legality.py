@@ -16,7 +16,7 @@ Rule = Callable[[Case, Config, Intrinsic], str | None]
 def violation(case: Case, config: Config) -> str | None:
     """The first rule that the config breaks, or None."""
     intrinsic, target = config.intrinsic, case.target
-    if intrinsic is None or intrinsic not in target.intrinsics + target.scaled_intrinsics:
+    if intrinsic is None or intrinsic not in target.offered:
         return f"{target.name} has no intrinsic {intrinsic}"
     if intrinsic.types != case.types[:3] or bool(intrinsic.k_block) != case.is_scaled:
         return f"{intrinsic} does not take {', '.join(filter(None, case.types))}"
@@ -33,7 +33,7 @@ def _malformed(case: Case, config: Config) -> str | None:
     mn = case.static.m + case.static.n
     for name, needed in (("workgroup", mn), ("subgroup", mn), ("reduction", case.static.k)):
         tile = getattr(config, name)
-        if len(tile) != len(case.bounds) or not all(type(size) is int for size in tile):
+        if len(tile) != len(case.bounds):
             return f"{name} = {list(tile)} must hold {len(case.bounds)} whole numbers"
         if min(tile) < 0 or not all(tile[loop] for loop in needed):
             return f"{name} = {list(tile)} must be positive at loops {list(needed)}"

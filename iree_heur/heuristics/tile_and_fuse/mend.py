@@ -9,6 +9,7 @@ from iree_heur.heuristics.tile_and_fuse import cost, legality, neighbours, regis
 from iree_heur.heuristics.tile_and_fuse.plan import (
     Plan,
     assemble,
+    describe_tile,
     pads_accumulator,
     pads_conv_init,
     plan_shared_bytes,
@@ -24,12 +25,13 @@ _MOST_SUBGROUPS = 8  # more would halve each thread's registers again
 
 def refine(case: Case, plan: Plan) -> Plan:
     rules = case.rules.mend
-    if not (any(rules) or case.rules.cost.choose):
+    if case.is_searching or not (any(rules) or case.rules.cost.choose):
         return plan
     if case.rules.cost.choose:
-        best = min(
-            (plan, *safe_alternatives(case, plan)), key=lambda each: neighbours.rank(case, each)
-        )
+        offers = (plan, *safe_alternatives(case, plan))
+        ranked = sorted(offers, key=lambda each: neighbours.rank(case, each))
+        legal = (each for each in ranked if not legality.violation(case, assemble(case, each)))
+        best = next(legal, plan)
         plan = _noted(case, "cost", plan, best, "the cost model ranks it first")
     if rules.idle_share:
         plan = _spread_out(case, plan)
@@ -53,8 +55,8 @@ def with_sparse_step_counted(case: Case, plan: Plan) -> Plan:
 
 def _noted(case: Case, rule: str, before: Plan, after: Plan, why: str) -> Plan:
     if after != before:
-        old, new = before.schedule.describe(), after.schedule.describe()
-        case.note("mend", rule=rule, reason=f"{old} becomes {new}: " * (old != new) + why)
+        old, new = describe_tile(case, before.schedule), describe_tile(case, after.schedule)
+        case.trace.mend(rule, why if old == new else f"{old} becomes {new}: {why}")
     return after
 
 

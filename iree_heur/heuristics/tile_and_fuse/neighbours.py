@@ -8,7 +8,7 @@ from iree_heur.heuristics.mma import distribution
 from iree_heur.heuristics.mma.case import Case
 from iree_heur.heuristics.mma.intrinsics import objection, order_intrinsics
 from iree_heur.heuristics.mma.schedule import Schedule, divides, misfit
-from iree_heur.heuristics.tile_and_fuse import cost, dma, registers
+from iree_heur.heuristics.tile_and_fuse import cost, registers
 from iree_heur.heuristics.tile_and_fuse.plan import Plan, buffer_count
 from iree_heur.model.problem import Sizes
 
@@ -28,14 +28,16 @@ def rescheduled(case: Case, plan: Plan, schedule: Schedule) -> Plan | None:
         return None
     uses_dma = plan.dma and not (
         misfit(case, schedule, not padded, buffer_count(True, stages))
-        or dma.dma_for_tile(case, schedule, stages)
+        or case.steps.dma_for_tile(case, schedule, stages)
     )
     return plan._replace(schedule=schedule, padded=padded, dma=uses_dma)
 
 
 def alternatives(case: Case, plan: Plan) -> Iterator[Plan]:
     """Plans that differ from this one in their schedule."""
-    usable = [each for each in order_intrinsics(case, "large") if not objection(case, each, False)]
+    allowed = case.steps.order_intrinsics(case, case.size_class)
+    preferred = [each for each in order_intrinsics(case, "large") if each in allowed]
+    usable = [each for each in (*preferred, *allowed) if not objection(case, each, False)]
     for intrinsic in list(dict.fromkeys([plan.schedule.intrinsic, *usable]))[:_MOST_INTRINSICS]:
         m_shares, n_shares = _shares(case.m, intrinsic.m), _shares(case.n, intrinsic.n)
         depths = dict.fromkeys(distribution.k_tiles(case, intrinsic, bits) for bits in _K_BITS)

@@ -3,6 +3,7 @@
 from math import prod
 from typing import NamedTuple
 
+from iree_heur.heuristics.iree_quirks import tile_and_fuse as quirks
 from iree_heur.heuristics.mma.case import Case
 from iree_heur.heuristics.mma.schedule import Schedule, loop_tiles, shared_bytes
 from iree_heur.heuristics.tile_and_fuse.config import Config, Copy
@@ -36,7 +37,7 @@ def workgroup_tile(case: Case, schedule: Schedule) -> Sizes:
     sizes = loop_tiles(schedule.m_tiles, schedule.m_subgroups, intrinsic.m)
     sizes += loop_tiles(schedule.n_tiles, schedule.n_subgroups, intrinsic.n)
     _put(tile, static.m + static.n, sizes)
-    if case.lowering != "direct_conv":
+    if not case.is_direct:
         _put(tile, static.batch, schedule.batch_tiles)
     return tuple(tile)
 
@@ -51,7 +52,7 @@ def ragged_loops(case: Case, plan: Plan) -> dict[int, int]:
 
 def pads_conv(case: Case, plan: Plan) -> bool:
     """Whether an implicit GEMM's config has `padding_conv`."""
-    return case.lowering == "igemm" and plan.padded and bool(assemble(case, plan).padding_conv)
+    return case.is_igemm and plan.padded and bool(assemble(case, plan).padding_conv)
 
 
 def pads_conv_init(case: Case, plan: Plan) -> bool:
@@ -75,14 +76,14 @@ def pads_accumulator(case: Case, plan: Plan) -> bool:
         and prod(schedule.m_tiles + schedule.n_tiles + schedule.batch_tiles) == 1
         and (schedule.intrinsic.m, schedule.intrinsic.n) == (16, 16)
         and schedule.intrinsic.name.startswith(("MFMA_F32", "MFMA_I32", "WMMAR4"))
-        and case.lowering != "direct_conv"
+        and not case.is_direct
         and not pads_conv(case, plan)
     )
 
 
 def assemble(case: Case, plan: Plan) -> Config:
     schedule, intrinsic = plan.schedule, plan.schedule.intrinsic
-    direct = case.lowering == "direct_conv"
+    direct = case.is_direct
     workgroup, reduction = workgroup_tile(case, schedule), _reduction_tile(case, schedule)
     subgroup = _by_loop(case, case.loops.batch[-1:] if intrinsic.batch and not direct else ())
     _put(subgroup, case.static.m + case.static.n, schedule.m_tiles + schedule.n_tiles)
@@ -90,25 +91,76 @@ def assemble(case: Case, plan: Plan) -> Config:
     padding: Sizes = ()
     padding_conv: Sizes = ()
     if plan.padded:
-        # IREE reads a block intrinsic's (B, M, N) as (M, N, K) here.
-        depth = intrinsic.n if intrinsic.batch else intrinsic.k
-        padding = _padding(case, workgroup, reduction, depth)
+        padding = _padding(case, workgroup, reduction, quirks.padded_depth(intrinsic))
         if direct:
             padding, padding_conv = (), padding
-        elif case.lowering == "igemm" and plan.pad_conv:
+        elif case.is_igemm and plan.pad_conv:
             padding_conv = conv_padding(case, padding)
 
-    promoted = (0, 1, 2, 3) if case.is_scaled else (0, 1)
+    promoted: Sizes = (0, 1, 2, 3) if case.is_scaled else (0, 1)
     copies = operand_copies(case, schedule, plan.dma)
     if plan.promote_result:
-        promoted = (*promoted, len(promoted))  # type: ignore[assignment]
+        promoted = (*promoted, len(promoted))
         copies = copies and (*copies, Copy(dma=False))
-    lanes = case.target.subgroup_size
     return Config(
-        intrinsic, workgroup, tuple(subgroup), reduction, schedule.subgroups * lanes, lanes,
-        promoted, copies, padding, padding_conv, plan.convert_acc_gemm, plan.prefetch_stages,
-        not (plan.dma or case.is_scaled), case.lowering == "igemm",
-    )  # fmt: skip
+        intrinsic=intrinsic,
+        workgroup=workgroup,
+        subgroup=tuple(subgroup),
+        reduction=reduction,
+        threads=schedule.subgroups * case.target.subgroup_size,
+        subgroup_size=case.target.subgroup_size,
+        promote_operands=promoted,
+        copies=copies,
+        padding=padding,
+        padding_conv=padding_conv,
+        convert_acc_gemm=plan.convert_acc_gemm,
+        prefetch_stages=plan.prefetch_stages,
+        pad_shared_rows=not (plan.dma or case.is_scaled),
+        igemm=case.is_igemm,
+    )
+
+
+def plan_of(case: Case, config: Config) -> Plan:
+    """What a legal config does, whoever made it. Its K tiles include the sparse unrolling."""
+    intrinsic, static = config.intrinsic, case.static
+    assert intrinsic is not None
+
+    def at(tile: Sizes, loops: Sizes) -> Sizes:
+        return tuple([tile[loop] or 1 for loop in loops])
+
+    def subgroups(loops: Sizes, size: int) -> Sizes:
+        *outer, inner = (config.workgroup[loop] // config.subgroup[loop] for loop in loops)
+        return (*outer, inner // size)
+
+    schedule = Schedule(
+        intrinsic=intrinsic,
+        m_tiles=at(config.subgroup, static.m),
+        n_tiles=at(config.subgroup, static.n),
+        k_tiles=at(config.reduction, static.k),
+        m_subgroups=subgroups(static.m, intrinsic.m),
+        n_subgroups=subgroups(static.n, intrinsic.n),
+        batch_tiles=at(config.workgroup, static.batch),
+    )
+    return Plan(
+        schedule=schedule,
+        padded=bool(config.padding or config.padding_conv),
+        dma=config.uses_dma,
+        prefetch_stages=config.prefetch_stages,
+        convert_acc_gemm=config.convert_acc_gemm,
+        promote_result=config.promotes_result,
+        pad_conv=bool(config.padding_conv),
+    )
+
+
+def describe_tile(case: Case, schedule: Schedule) -> str:
+    """With the K step that the config will have."""
+    return schedule._replace(k_tiles=_k_steps(case, schedule)).describe()
+
+
+def _k_steps(case: Case, schedule: Schedule) -> Sizes:
+    """The sparse unit is twice as fast, so a step must be longer to hide the same loads."""
+    unroll = quirks.uncounted_unroll(case, schedule.intrinsic)
+    return schedule.k_tiles if unroll == 1 else tuple(step * unroll for step in schedule.k_tiles)
 
 
 def _by_loop(case: Case, ones: Sizes) -> list[int]:
@@ -124,14 +176,11 @@ def _put(tile: list[int], loops: Sizes, sizes: Sizes | list[int]) -> None:
 
 
 def _reduction_tile(case: Case, schedule: Schedule) -> Sizes:
-    steps, outer = schedule.k_tiles, case.loops.k[:-1] + case.loops.k_block[:-1]
-    if case.problem.conv and case.lowering == "direct_conv":
+    outer = case.loops.k[:-1] + case.loops.k_block[:-1]
+    if case.problem.conv and case.is_direct:
         outer += case.problem.conv.window
-    elif unroll := schedule.intrinsic.sparse_unroll:
-        # The sparse unit is twice as fast, so a step must be longer to hide the same loads.
-        steps = tuple(step * unroll for step in steps)
     tile = _by_loop(case, outer)
-    _put(tile, case.static.k, steps)
+    _put(tile, case.static.k, _k_steps(case, schedule))
     return tuple(tile)
 
 

@@ -1,12 +1,13 @@
 """From a problem's size to its seeds: padding, the size class, and filling the chip."""
 
-import struct
-from functools import cache
+from functools import cache, partial
 from math import prod
 from typing import NamedTuple
 
+from iree_heur.heuristics.iree_quirks.tile_and_fuse import single_precision, wrapped
 from iree_heur.heuristics.mma.case import Case
 from iree_heur.heuristics.rules import Cutoffs, Seeds, SizeClass
+from iree_heur.heuristics.tile_and_fuse import wording
 from iree_heur.model.problem import Sizes, bit_width, ceil_div
 from iree_heur.model.target import Chip, Intrinsic
 
@@ -14,7 +15,7 @@ from iree_heur.model.target import Chip, Intrinsic
 def pad_sizes(case: Case, sizes: Sizes) -> Sizes:
     """Rounds the sizes of M or N up, so that large tiles divide them."""
     rules = case.rules.padding
-    if not case.is_static or case.lowering == "direct_conv":
+    if not case.is_static or case.is_direct:
         return sizes
     if case.lhs_transposed and not rules.transposed_lhs:
         return sizes
@@ -32,18 +33,8 @@ def intensity(case: Case) -> int:
     """Operations for each element moved."""
     m, n, k = prod(case.m), prod(case.n), prod(case.k)
     scales = (m + n) * (k // case.k[-1]) if case.is_scaled else 0
-    operations, elements = _i64(2 * m * n * k), _i64(m * n + n * k + m * k + scales)
+    operations, elements = wrapped(2 * m * n * k), wrapped(m * n + n * k + m * k + scales)
     return abs(operations) // max(abs(elements), 1) * (-1 if operations * elements < 0 else 1)
-
-
-def _i64(value: int) -> int:
-    # IREE's counts wrap around, which decides the class of problems beyond 2**63 operations.
-    return (value + 2**63) % 2**64 - 2**63
-
-
-def _f32(value: float) -> float:
-    # IREE computes its cutoffs in single precision, which decides cases at the boundary.
-    return float(struct.unpack("f", struct.pack("f", min(value, 3e38)))[0])
 
 
 def peak_tflops(chip: Chip, element_type: str) -> float:
@@ -57,8 +48,10 @@ def _roofline(chip: Chip, element_type: str, factors: Cutoffs) -> tuple[float, C
     tflops = peak_tflops(chip, element_type)
     if not tflops or not chip.bandwidth_tbps:
         return None
-    ridge = _f32(_f32(tflops) / _f32(chip.bandwidth_tbps))
-    return ridge, Cutoffs(*(_f32(_f32(factor) * ridge) for factor in factors))
+    ridge = single_precision(single_precision(tflops) / single_precision(chip.bandwidth_tbps))
+    return ridge, Cutoffs(
+        *(single_precision(single_precision(factor) * ridge) for factor in factors)
+    )
 
 
 class Scale(NamedTuple):
@@ -86,7 +79,8 @@ def classify(value: int, cutoffs: Cutoffs) -> SizeClass:
 
 def size_class(case: Case) -> SizeClass:
     value, (cutoffs, table, ridge) = intensity(case), cutoffs_for(case, case.chip)
-    case.note("cutoffs", intensity=value, cutoffs=cutoffs, table=table, ridge=ridge)
+    say = partial(wording.intensity, value, cutoffs, table, ridge)
+    case.trace.note("intensity", say, intensity=value)
     return classify(value, cutoffs)
 
 
@@ -112,7 +106,7 @@ def adjust_seeds(case: Case, size: SizeClass, intrinsic: Intrinsic, start: Seeds
     def changed(rule: str, before: int, after: int) -> int:
         if after != before:
             counts = workgroups(before), workgroups(after)
-            case.note("adjust", rule=rule, before=before, after=after, workgroups=counts)
+            case.trace.note("adjust", partial(wording.adjustment, rule, (before, after), counts))
         return after
 
     filled = start.mn_tiles

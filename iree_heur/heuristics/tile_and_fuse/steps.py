@@ -6,7 +6,8 @@ from typing import NamedTuple
 from iree_heur.heuristics.mma import distribution, intrinsics, schedule
 from iree_heur.heuristics.mma.case import Case
 from iree_heur.heuristics.mma.schedule import Schedule
-from iree_heur.heuristics.rules import Seeds, SizeClass
+from iree_heur.heuristics.rules import Counts, Rules, Seeds, SizeClass
+from iree_heur.heuristics.setting import Namespace
 from iree_heur.heuristics.tile_and_fuse import chip_choice, dma, mend, plan, sizing
 from iree_heur.heuristics.tile_and_fuse.config import Config
 from iree_heur.heuristics.tile_and_fuse.plan import Plan
@@ -17,7 +18,7 @@ from iree_heur.model.target import Chip, Intrinsic
 class Steps(NamedTuple):
     """In the order in which they run."""
 
-    pad_sizes: Callable[[Case, Sizes], Sizes] = sizing.pad_sizes
+    pad_sizes: Callable[[Case, Sizes], Counts] = sizing.pad_sizes
     choose_chip: Callable[[Case], Chip | None] = chip_choice.choose_chip
     size_class: Callable[[Case], SizeClass] = sizing.size_class
     seeds: Callable[[Case, SizeClass], Seeds] = sizing.seeds
@@ -31,3 +32,7 @@ class Steps(NamedTuple):
     dma_for_tile: Callable[[Case, Schedule, int], str | None] = dma.dma_for_tile
     refine: Callable[[Case, Plan], Plan] = mend.refine
     assemble: Callable[[Case, Plan], Config] = plan.assemble
+
+
+# With no name, these steps are the top-level functions of a policy, and its tables are `Rules`.
+NAMESPACE = Namespace("", Rules, Steps)

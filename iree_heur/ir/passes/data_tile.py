@@ -10,6 +10,7 @@ from iree_heur.ir.read.problems import Reader
 from iree_heur.ir.read.structure import operand_axes
 from iree_heur.ir.remarks import Remark
 from iree_heur.ir.write import TRANSLATION_INFO
+from iree_heur.model.trace import Trace
 from iree_heur.support.errors import Declined, HeurError
 
 # The bindings call a body a contraction even if it negates or zero-extends. An intrinsic does not.
@@ -33,7 +34,7 @@ def data_tile(function: ir.Operation, configurer: Configurer) -> list[Remark]:
         if target is None:
             raise HeurError(NO_TARGET)
         try:
-            layout = choose_layout(problem, configurer.heuristic(target).setting, [])
+            layout = choose_layout(problem, configurer.heuristic(target).setting, Trace())
             _check_plain(op)
             assert problem.loops is not None
             tensors = [reader.tensor(operand) for operand in op.operands]

@@ -267,7 +267,7 @@ def _enclose(node: Op, number: int, inside: list[int], nodes: dict[int, Op]) -> 
 
 def _splits(found: list[_Found]) -> int:
     loops = (each.op for each in found if each.name == "scf.forall")
-    return next((walk._trip_count(loop) for loop in loops if walk._is_split_reduction(loop)), 1)
+    return next((walk.trip_count(loop) for loop in loops if walk.is_split_reduction(loop)), 1)
 
 
 def _asks_for_one_workgroup(function: ir.Operation) -> bool:

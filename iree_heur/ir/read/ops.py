@@ -93,7 +93,7 @@ def read_attributes(op: ir.Operation, name: str) -> tuple[tuple[str, Any], ...]:
     present = op.attributes
     found = {key: _plain(present[key]) for key in ATTRIBUTES.get(name, ()) if key in present}
     if name == "scf.forall":
-        found["split_reduction"] = walk._is_split_reduction(op)
+        found["split_reduction"] = walk.is_split_reduction(op)
     elif name == _EXT + "fft":
         found["stage"] = walk.constant(op.operands[0])
     elif name == SCATTER:

@@ -1,13 +1,15 @@
-"""Reads `#iree_gpu.target`. The bindings expose only part of it, so this reads its printed form."""
+"""Reads `#iree_gpu.target`: by `TargetInfo`, and from its printed form what that omits."""
 
 import re
 from functools import cache
+from itertools import accumulate
+from typing import Any
 
-from iree.compiler import ir
+from iree.compiler import ir, version
 
 from iree_heur.ir.private import gpu, session
 from iree_heur.model.target import SKUS, Chip, Intrinsic, Target, ThreadLayout
-from iree_heur.policy.loading import Policy
+from iree_heur.policy.policy import Policy
 from iree_heur.toolchain import targets
 
 _SCALED = (
@@ -18,10 +20,10 @@ _SCALED = (
 def named_target(name: str, policy: Policy) -> Target:
     """An architecture, a SKU, or a chip that the policy defines."""
     bare = targets.bare_name(name)
-    text = targets.describe(policy.compiler_name(bare), tuple(policy.chips))
+    text = targets.describe(policy.compiled_as.get(bare, bare), policy.compiled_as)
     # A family such as rdna4 is no architecture to the HIP backend, which leaves `arch` empty.
     text = re.sub(r'arch = "rdna\d"', 'arch = ""', text)
-    return parse_target(text, bare if bare in SKUS or policy.compiler_name(bare) != bare else "")
+    return parse_target(text, bare if bare in SKUS or bare in policy.compiled_as else "")
 
 
 @cache
@@ -35,27 +37,40 @@ def parse_target(text: str, sku: str = "") -> Target:
     def numbers(key: str) -> tuple[int, ...]:
         return tuple(map(int, re.findall(r"\d+", field(key, r"[\d, ]+"))))
 
-    chip = None
-    if units := field("wgp_count"):
+    info, chip = _target_info(text), None
+    if info.workgroup_count:
         rates = re.findall(r"(\w+) = ([\d.e+-]+)", field("perf_tflops", "[^}]*"))
         bandwidth = float(field("memory_bandwidth_tbps", r"[\d.e+-]+") or 0)
-        chip = Chip(int(units), bandwidth, tuple((kind, float(rate)) for kind, rate in rates))
+        chip = Chip(info.workgroup_count, bandwidth, tuple((kind, float(n)) for kind, n in rates))
+    # `TargetInfo` mixes the virtual intrinsics into this list.
     names = re.findall(r"<(\w+)>", field("mma", r"[^\]]*"))
     return Target(
-        arch=field("arch", r'[^"]*'),
+        arch=info.arch,
         sku=sku or field("sku", r'[^"]*'),
         chip=chip,
-        subgroup_size=min(numbers("subgroup_size_choices")),
-        max_threads=int(field("max_thread_count_per_workgroup")),
-        shared_bytes=int(field("max_workgroup_memory_bytes")),
+        subgroup_size=min(info.subgroup_size_choices),
+        max_threads=info.max_thread_count_per_workgroup,
+        shared_bytes=info.max_workgroup_memory_bytes,
         intrinsics=tuple(each for name in names for each in _with_sparse_forms(name)),
         scaled_intrinsics=tuple(_scaled(*groups) for groups in re.findall(_SCALED, text)),
         dma_bits=numbers("dma_sizes"),
         shared_banks=int(field("workgroup_memory_bank_count") or 0),
         load_bits=int(field("max_load_instruction_bits") or 0),
-        simds=int(field("simds_per_wgp") or 0),
+        simds=info.simds_per_workgroup,
         register_bits=int(field("vgpr_space_bits") or 0),
+        subgroup_sizes=tuple(info.subgroup_size_choices),
+        max_workgroup_sizes=tuple(info.max_workgroup_sizes),
+        release=".".join(version.VERSION.split(".")[:2]),
     )
+
+
+def _target_info(text: str) -> Any:
+    """The binding wants an executable target, and `text` may run on past the attribute."""
+    depths = accumulate((char == "<") - (char == ">") for char in text)
+    end = next(at for at, depth in enumerate(depths) if text[at] == ">" and not depth)
+    config = f"{{iree_codegen.target_info = {text[: end + 1]}}}"
+    executable = f'#hal.executable.target<"any", "any", {config}>'
+    return gpu.TargetInfo.get_gpu_target_info(ir.Attribute.parse(executable, session().context))
 
 
 @cache
@@ -83,12 +98,17 @@ def _intrinsic(name: str, mma: ir.Attribute, kind: ir.Attribute) -> Intrinsic:
     unroll = re.search(r"x(\d+)_", name) if name.startswith("VDMFMA") else None
     lhs, rhs, acc = map(str, mma.abc_element_types)
     return Intrinsic(
-        name, str(mma), m, layouts[1].shape[-1], k, (lhs, rhs, acc),
+        name=name,
+        attribute=str(mma),
+        m=m,
+        n=layouts[1].shape[-1],
+        k=k,
+        types=(lhs, rhs, acc),
         subgroup_size=64 if "MFMA" in name else 32,
         layouts=layouts,
         batch=batch[0] if batch else 0,
         sparse_unroll=int(unroll[1]) if unroll else 0,
-    )  # fmt: skip
+    )
 
 
 def _scaled(parameters: str, name: str, lhs: str, rhs: str, acc: str) -> Intrinsic:

@@ -72,7 +72,7 @@ def scan(function: ir.Operation) -> Body:
     loops: list[ir.Operation] = []
     _collect(function, compute, loops)
     roots = (op for name, op in reversed(compute) if name != "linalg.generic" or _reduces(op))
-    splits = (_trip_count(loop) for loop in loops if _is_split_reduction(loop))
+    splits = (trip_count(loop) for loop in loops if is_split_reduction(loop))
     root = next(roots, None)
     if root is not None and root.name == CUSTOM_OP:
         return scan(root)._replace(custom_op=root)
@@ -103,12 +103,12 @@ def _reduces(generic: ir.Operation) -> bool:
     return "reduction" in str(generic.attributes["iterator_types"])
 
 
-def _is_split_reduction(loop: ir.Operation) -> bool:
+def is_split_reduction(loop: ir.Operation) -> bool:
     mapping = list(loop.attributes["mapping"]) if "mapping" in loop.attributes else []
     return bool(mapping) and "split_reduction_mapping" in str(mapping[0])
 
 
-def _trip_count(loop: ir.Operation) -> int:
+def trip_count(loop: ir.Operation) -> int:
     """Of the loop's constant dimensions."""
     operands, dynamic = iter(loop.operands), ir.ShapedType.get_dynamic_size()
     lower, upper, steps = (

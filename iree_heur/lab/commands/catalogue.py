@@ -4,14 +4,14 @@ from iree_heur.heuristics.tile_and_fuse.sizing import peak_tflops
 from iree_heur.ir.read.targets import named_target
 from iree_heur.lab.report.forms import Report, Table
 from iree_heur.model.target import ARCHITECTURES, SKUS
-from iree_heur.policy.loading import Policy
+from iree_heur.policy.policy import Policy
 from iree_heur.toolchain import targets
 
 
 def report(policy: Policy) -> Report:
     rows = []
     for name in dict.fromkeys((*ARCHITECTURES, *SKUS, *policy.chips)):
-        if targets.lookup(policy.compiler_name(name)):
+        if targets.lookup(policy.compiled_as.get(name, name)):
             target = policy.refit(named_target(name, policy))
             chip = target.chip
             rows.append({

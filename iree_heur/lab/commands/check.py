@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from functools import partial
 
 from iree_heur.drivers.kernels.builder import Builder
-from iree_heur.drivers.kernels.items import Item, heuristics
+from iree_heur.drivers.kernels.items import Item, decisions
 from iree_heur.heuristics.occupancy import occupancy
 from iree_heur.heuristics.select import Decision
 from iree_heur.lab.report import columns
 from iree_heur.lab.report.columns import Columns
 from iree_heur.lab.report.forms import Report, Table
 from iree_heur.lab.report.plots import roofline
-from iree_heur.policy.loading import Policy
+from iree_heur.policy.policy import Policy
 from iree_heur.toolchain.kernels import Kernel
 
 _RESOURCES = ("vgprs", "agprs", "spills", "scratch", "lds", "occupancy")
@@ -21,19 +21,19 @@ def report(
     items: Sequence[Item], policy: Policy, baseline: Policy | None, builder: Builder
 ) -> Report:
     items = _data_tiled(items, builder)
-    decisions = _decide(items, policy)
-    earlier = _decide(items, baseline) if baseline else []
+    decided = decisions(items, policy)
+    earlier = decisions(items, baseline) if baseline else []
     wanted = [
-        at for at, now in enumerate(decisions) if not earlier or earlier[at].config != now.config
+        at for at, now in enumerate(decided) if not earlier or earlier[at].config != now.config
     ]
     requests = [
-        (items[at], side[at].config) for side in (decisions, earlier) if side for at in wanted
+        (items[at], side[at].config) for side in (decided, earlier) if side for at in wanted
     ]
     built = builder.kernels(requests)
     kernels = dict(zip(wanted, built, strict=False))
     references = dict(zip(wanted, built[len(wanted) :], strict=False))
     rows = []
-    for at, (item, decision) in enumerate(zip(items, decisions, strict=True)):
+    for at, (item, decision) in enumerate(zip(items, decided, strict=True)):
         row = columns.identity(item) | {"policy": policy.name} | columns.outcome(decision)
         row |= _measured(item, policy, kernels.get(at))
         if baseline:
@@ -51,18 +51,13 @@ def report(
     return Report(f"check under {policy.name}", rows, parts, plot, status=int(bool(found)))
 
 
-def _decide(items: Sequence[Item], policy: Policy) -> list[Decision]:
-    bound = heuristics(items, policy)
-    return [item.decide(bound[item.machine]) for item in items]
-
-
 def _data_tiled(items: Sequence[Item], builder: Builder) -> list[Item]:
     """A shape that is to be data-tiled becomes another problem, which the compiler must form."""
     shapes = [item for item in items if item.shape and item.machine.tiling]
     formed = dict(zip(shapes, builder.dispatches(shapes), strict=True))
     return [
-        item._replace(problem=dispatch.problem, reason=dispatch.reason)
-        if (dispatch := formed.get(item)) and not isinstance(dispatch, Kernel)
+        item._replace(dispatch=found.dispatch, reason=found.reason)
+        if (found := formed.get(item)) and not isinstance(found, Kernel)
         else item
         for item in items
     ]

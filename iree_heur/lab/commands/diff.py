@@ -11,7 +11,7 @@ from iree_heur.lab.report import columns
 from iree_heur.lab.report.columns import Columns
 from iree_heur.lab.report.forms import Report, Table
 from iree_heur.lab.report.plots import roofline
-from iree_heur.policy.loading import Policy
+from iree_heur.policy.policy import Policy
 
 _OF_BASELINE = ("class", "config", "lowering_config", "translation_info", "reason", "may_spill")
 
@@ -27,7 +27,7 @@ def report(before: Side, after: Side) -> Report:
     rows = []
     for first, second in zip(before.items, after.items, strict=True):
         was, now = first.decide(old[first.machine]), second.decide(new[second.machine])
-        step, earlier = columns.parting_step(was, now), columns.outcome(was)
+        step, earlier = was.parting_step(now), columns.outcome(was)
         rows.append(
             columns.identity(second)
             | {"policy": after.policy.name, "moved": step is not None, "step": step}

@@ -6,16 +6,16 @@ from concurrent.futures import Executor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from iree_heur.drivers.compile.describe import describe
 from iree_heur.drivers.compile.job import Extracted
 from iree_heur.drivers.opt import driver
 from iree_heur.ir.configurer import Selection
-from iree_heur.ir.read import walk
 from iree_heur.lab.commands import run_lines
 from iree_heur.lab.commands.run_lines import RunLine
 from iree_heur.lab.report import columns
 from iree_heur.lab.report.columns import Columns
 from iree_heur.lab.report.forms import Report, Table
-from iree_heur.policy.loading import Policy
+from iree_heur.policy.policy import Policy
 from iree_heur.support.errors import HeurError
 from iree_heur.toolchain import flags, native
 
@@ -72,22 +72,8 @@ def _move(dispatch: Extracted) -> Columns:
 
 def _judge(run_line: RunLine, policy: Policy, moves: list[Extracted]) -> tuple[str, str | None]:
     def observe(selection: Selection) -> None:
-        heuristic, problem, config = (
-            selection.heuristic,
-            selection.problem,
-            selection.decision.config,
-        )
-        if (
-            heuristic
-            and problem
-            and config
-            and config != (stock := heuristic.stock.decide(problem).config)
-        ):
-            moves.append(
-                Extracted(
-                    walk.symbol_name(selection.function), problem, heuristic.target, config, stock
-                )
-            )
+        if selection.heuristic and selection.differs_from_stock:
+            moves.append(describe(selection, selection.heuristic.target))
 
     def ours(arguments: list[str], stdin: bytes) -> tuple[int, bytes, bytes]:
         line = flags.parse(arguments, "iree-opt", valued=(driver.TEST_TARGET,))

@@ -11,7 +11,7 @@ from iree_heur.lab.inputs.attention import Attention
 from iree_heur.lab.inputs.contraction import Operand
 from iree_heur.lab.inputs.elements import MAX_SIZE, TYPES, check_sizes, element_type
 from iree_heur.lab.inputs.reductions import Reduction
-from iree_heur.lab.inputs.shapes import AnyShape, Contractible, Conv, Einsum, Matmul, Shape
+from iree_heur.lab.inputs.shapes import AnyShape, Conv, Einsum, Matmul, Shape
 from iree_heur.model.problem import Sizes
 from iree_heur.support.errors import HeurError, suggestion
 
@@ -39,10 +39,7 @@ class _Form(NamedTuple):
 
 
 def parse(text: str, dtype: str = "f16") -> Shape:
-    shape = parse_any(text, dtype)
-    if not isinstance(shape, Contractible):
-        raise HeurError(f"'{shape}' is no matmul or convolution")
-    return shape
+    return parse_any(text, dtype)
 
 
 def parse_any(text: str, dtype: str = "f16") -> AnyShape:

@@ -8,11 +8,12 @@ from pathlib import Path
 from iree_heur.drivers.compile.describe import describe
 from iree_heur.drivers.compile.job import Extracted
 from iree_heur.drivers.kernels.builder import Builder
-from iree_heur.drivers.kernels.items import Item, Machine, of_dispatch, of_shape
+from iree_heur.drivers.kernels.items import Item, Machine, of_extracted
 from iree_heur.ir import standalone
 from iree_heur.ir.configurer import Configurer
 from iree_heur.ir.read import walk
 from iree_heur.lab.inputs.shapes import einsum_of
+from iree_heur.lab.inputs.typed import of_shape
 from iree_heur.model.problem import DYNAMIC, Problem
 from iree_heur.policy.loading import load_policy
 from iree_heur.support import files
@@ -54,7 +55,7 @@ def _of_program(
         standalone.parse(chunk, path)  # broken MLIR is an error, not a row
         reason = f"iree-compile stops before selection: {formed.finding()}"
         return [Item(Path(path).name, on, None, reason, failure=formed)]
-    return [of_dispatch(each, on) for each in formed if each.is_contraction]
+    return [of_extracted(each, on) for each in formed if each.is_contraction]
 
 
 def _chunks(path: str) -> list[bytes]:
@@ -79,11 +80,11 @@ def _as_written(path: str, chunk: bytes, on: Machine) -> list[Item]:
     module = standalone.parse(chunk, path)
     items = []
     for function in walk.functions(module.operation):
-        dispatch = describe(configurer.select(function), configurer)
+        dispatch = describe(configurer.select(function), configurer.surroundings(function).target)
         if dispatch.is_contraction:
             whole = configurer.is_for_gpu(function) and dispatch.target.arch == on.target.arch  # type: ignore[union-attr]
             items.append(
-                of_dispatch(
+                of_extracted(
                     dispatch._replace(executable=standalone.of(function) if whole else ""), on
                 )
             )

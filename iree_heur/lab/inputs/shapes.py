@@ -229,4 +229,4 @@ def einsum_of(operands: tuple[Operand, ...], problem: Problem) -> Einsum:
 _EMPTY = Contraction((), (), Types("", "", ""))
 Contractible = Matmul | Conv | Einsum
 AnyShape = Contractible | Attention | Reduction
-Shape = Contractible  # those that the lab takes
+Shape = AnyShape

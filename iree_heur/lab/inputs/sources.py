@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from os.path import exists
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from iree_heur.drivers.kernels.items import Item, Machine, of_shape
+from iree_heur.drivers.kernels.items import Item, Machine
 from iree_heur.lab.inputs import miopen, notation, shape_lists
 from iree_heur.lab.inputs.shape_lists import Entry
 from iree_heur.lab.inputs.shapes import element_type
 from iree_heur.lab.inputs.suites import SUITES
+from iree_heur.lab.inputs.typed import Former
 from iree_heur.support import files
 from iree_heur.support.errors import HeurError, suggestion
 
@@ -36,8 +38,9 @@ def load(
     machines: Sequence[Machine],
     builder: "Callable[[], Builder]",
 ) -> list[Item]:
-    """In input order, and by target within one problem. Only MLIR files need the builder."""
+    """In input order, and by target within one problem. The builder is made only if needed."""
     items: list[Item] = []
+    former = Former(lambda: nullcontext(builder()))
     for source in _with_their_traits(sources):
         if is_mlir(source):
             from iree_heur.lab.inputs import programs
@@ -45,7 +48,7 @@ def load(
             items += programs.load(source, machines, builder())
         else:
             entries = _entries(source, dtype)
-            items += [of_shape(shape, on, name) for name, shape in entries for on in machines]
+            items += [former.item(shape, on, name) for name, shape in entries for on in machines]
     return items
 
 

@@ -7,14 +7,14 @@ from typing import NamedTuple
 from iree_heur.drivers.kernels.items import Item, Machine, heuristics
 from iree_heur.heuristics.data_tiled.layout import Layout, choose_layout
 from iree_heur.heuristics.data_tiled.tile_swizzle import TileSwizzle, operand_names, swizzles
-from iree_heur.heuristics.mma.case import Step
 from iree_heur.lab.commands import explain
 from iree_heur.lab.layouts import drawing, simulate
 from iree_heur.lab.report import columns
 from iree_heur.lab.report.columns import Columns
 from iree_heur.lab.report.forms import Report, Table
 from iree_heur.model.problem import Problem
-from iree_heur.policy.loading import Policy
+from iree_heur.model.trace import Line, Trace
+from iree_heur.policy.policy import Policy
 from iree_heur.support.errors import Declined, HeurError, suggestion
 
 TARGETS = ("gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201")  # one of each family
@@ -24,7 +24,7 @@ class Subject(NamedTuple):
     identity: Columns
     title: str
     layout: Layout | None
-    lines: list[explain.Line]
+    lines: list[Line]
 
 
 class Damage(NamedTuple):
@@ -85,13 +85,13 @@ def of_intrinsics(names: Sequence[str], machines: Sequence[Machine]) -> list[Sub
 def of_items(items: Sequence[Item], policy: Policy) -> list[Subject]:
     bound, subjects = heuristics(items, policy), []
     for item in items:
-        trace: list[Step] = []
+        trace = Trace()
         layout: Layout | None
         try:
             if not isinstance(item.problem, Problem):
                 raise Declined(item.reason or "it is data-tiled already")
             layout = choose_layout(item.problem, bound[item.machine].setting, trace)
-            lines = _reasons(layout, dict(trace))
+            lines = _reasons(layout, trace)
         except Declined as refusal:
             layout, lines = None, [("declined", str(refusal))]
         subjects.append(
@@ -100,25 +100,12 @@ def of_items(items: Sequence[Item], policy: Policy) -> list[Subject]:
     return subjects
 
 
-def _reasons(layout: Layout, trace: dict[str, Columns]) -> list[explain.Line]:
-    depth, registers = trace["depth"], trace["registers"]
-    limits = {"m": "along M", "n": "along N", "fill_chip": "in all, to fill the chip"}
-    caps = [f"{count} {limits[key]}" for key, count in trace["limits"].items() if count]
-    lines = {
-        "intrinsic": f"{layout.intrinsic.name}, the deepest for these types",
-        "K": "unrolled {depth}x: a lane holds {lane_bits} bits, a load takes {load_bits}".format(
-            **depth
-        ),
-        "limits": f"intrinsics in a tile: at most {'; '.join(caps)}"
-        if caps
-        else "none: dynamic sizes",
-        "registers": "{used:,} of {of:,} bits a lane".format(**registers),
-        "tile": "{}x{}x{} on {}x{} subgroups".format(
-            *layout.tile, layout.subgroups_m, layout.subgroups_n
-        ),
-        "layout": layout.attribute(),
-    }
-    return list(lines.items())
+def _reasons(layout: Layout, trace: Trace) -> list[Line]:
+    tile = "{}x{}x{} on {}x{} subgroups".format(
+        *layout.tile, layout.subgroups_m, layout.subgroups_n
+    )
+    said = [line for event in trace.events for line in event.lines()]
+    return [*said, ("tile", tile), ("layout", layout.attribute())]
 
 
 def report(subjects: Sequence[Subject], damage: Damage | None) -> Report:

@@ -10,7 +10,7 @@ from iree_heur.heuristics.rules import SizeClass
 from iree_heur.heuristics.tile_and_fuse.sizing import peak_tflops
 from iree_heur.lab.report.columns import Columns
 from iree_heur.model.problem import Problem, bit_width
-from iree_heur.policy.loading import Policy
+from iree_heur.policy.policy import Policy
 
 _COLOURS = dict(zip(get_args(SizeClass), ("#0072b2", "#009e73", "#e69f00", "#cc79a7"), strict=True))
 

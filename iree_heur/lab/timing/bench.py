@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from statistics import geometric_mean
 
 from iree_heur.drivers.kernels.items import Item, heuristics
+from iree_heur.lab.inputs.typed import contraction_of
 from iree_heur.lab.report import columns
 from iree_heur.lab.report.columns import Columns
 from iree_heur.lab.report.forms import Report, Table
 from iree_heur.lab.timing import table
 from iree_heur.lab.timing.score import CPU_WARNING
 from iree_heur.lab.timing.stopwatch import Stopwatch, is_cpu, operations
-from iree_heur.policy.loading import Policy
+from iree_heur.policy.policy import Policy
 
 
 def report(
@@ -28,7 +29,7 @@ def report(
             ]
             table.append(path, item, stopwatch.device, kept)
         first = timings[decisions[0].config].time_us
-        work = operations(item.shape.contraction(None)) if item.shape else 0
+        work = operations(contraction) if (contraction := contraction_of(item)) else 0
         for policy, decision in zip(policies, decisions, strict=True):
             timing = timings[decision.config]
             time = timing.time_us

@@ -12,8 +12,9 @@ from iree_heur.lab.report import plots
 from iree_heur.lab.report.forms import Report, Table
 from iree_heur.lab.timing import score, search
 from iree_heur.lab.timing.score import TableEntry
-from iree_heur.policy.loading import BUILT_IN, FORMAT_VERSION, Policy
-from iree_heur.policy.loading import Table as Tables
+from iree_heur.policy.policy import BUILT_IN, Policy
+from iree_heur.policy.policy import Table as Tables
+from iree_heur.policy.validation import FORMAT_VERSION
 from iree_heur.support import files
 from iree_heur.support.errors import HeurError
 

@@ -6,13 +6,14 @@ from math import isfinite
 from statistics import geometric_mean
 from typing import NamedTuple
 
-from iree_heur.drivers.kernels.items import Item, heuristics, machine, of_shape
+from iree_heur.drivers.kernels.items import Item, heuristics, machine
 from iree_heur.heuristics.select import Decision
+from iree_heur.lab.inputs.typed import of_shape
 from iree_heur.lab.report import columns, plots
 from iree_heur.lab.report.columns import Columns
 from iree_heur.lab.report.forms import Report, Table
 from iree_heur.lab.timing.table import ConfigTimes, Record, by_problem
-from iree_heur.policy.loading import Policy
+from iree_heur.policy.policy import Policy
 from iree_heur.support.errors import HeurError
 from iree_heur.toolchain import native
 

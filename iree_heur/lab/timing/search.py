@@ -10,13 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from iree_heur.heuristics.candidates import ranked
+from iree_heur.heuristics.mma.case import Case
 from iree_heur.heuristics.rules import Seeds, SizeClass
 from iree_heur.heuristics.select import Heuristic
 from iree_heur.heuristics.tile_and_fuse import cost, registers
+from iree_heur.heuristics.tile_and_fuse.sizing import cutoffs_for
+from iree_heur.heuristics.tile_and_fuse.steps import NAMESPACE
 from iree_heur.lab.timing.score import TableEntry
 from iree_heur.model.problem import Operation
-from iree_heur.policy.loading import Policy, Table
+from iree_heur.policy.policy import Policy, Table
 from iree_heur.support.errors import HeurError, PolicyError
 
 _GRID = list(product((1, 2, 4, 8, 16), (1, 2, 4, 8, 16, 32, 64), (256, 512, 1024, 2048, 4096)))
@@ -35,8 +37,12 @@ class _Losses:
         self._heuristic = cache(self._bind)
 
     def _bind(self, size: SizeClass, seeds: Seeds) -> Heuristic:
-        steps = self.base.steps._replace(size_class=lambda _: size, seeds=lambda *_: seeds)
-        return self.problems[0].item.machine.heuristic(replace(self.base, source="", steps=steps))
+        steps = self.base.steps(NAMESPACE)._replace(
+            size_class=lambda _: size, seeds=lambda *_: seeds
+        )
+        return self.problems[0].item.machine.heuristic(
+            replace(self.base, source="", replaced_steps={"": steps})
+        )
 
     def _of(self, at: int, size: SizeClass, seeds: Seeds) -> float:
         timed = self.problems[at]
@@ -52,10 +58,8 @@ class _Losses:
 def seeds(training: Sequence[TableEntry], base: Policy, scope: str) -> Table:
     on = training[0].item.machine
     losses, rules = _Losses(training, base), base.rules(on.target)
-    decided = (
-        each.item.decide(on.heuristic(base)).facts("cutoffs").get("table") for each in training
-    )
-    kinds = [kind for kind in decided if kind]
+    cases = (each.item.decide(on.heuristic(base)).case for each in training)
+    kinds = [cutoffs_for(case, case.chip).table for case in cases if isinstance(case, Case)]
     if not kinds:
         raise HeurError(f"{base.name} declines every problem in the table")
     kind: Any = max(kinds, key=kinds.count)
@@ -74,8 +78,8 @@ def seeds(training: Sequence[TableEntry], base: Policy, scope: str) -> Table:
 def _best_seeds(losses: _Losses, classifier: Heuristic) -> tuple[float, Table]:
     groups: dict[tuple[Operation, Any], list[int]] = defaultdict(list)
     for at, timed in enumerate(losses.problems):
-        if (case := (decision := timed.item.decide(classifier)).case) is not None:
-            groups[case.problem.operation, decision.facts("size_class")["size_class"]].append(at)
+        if isinstance(case := timed.item.decide(classifier).case, Case):
+            groups[case.problem.operation, case.size_class].append(at)
     total, found = 0.0, Table()
     for (operation, size), members in sorted(groups.items()):
         old = classifier.setting.rules.seeds[operation][size]
@@ -102,9 +106,9 @@ def weights(training: Sequence[TableEntry], base: Policy, scope: str) -> Table:
     blocks, names = [], []
     for timed in training:
         decision, rows = timed.item.decide(heuristic), []
-        for config, plan in ranked(heuristic, decision):
+        for config, plan in heuristic.candidates(decision):
             # No term explains what a spill costs, so its time would bend the weights.
-            if decision.case is None or registers.overflows(decision.case, plan):
+            if not isinstance(decision.case, Case) or registers.overflows(decision.case, plan):
                 continue
             if (time := timed.times.of(config, plan)) and isfinite(time):
                 terms = cost.terms(decision.case, plan)

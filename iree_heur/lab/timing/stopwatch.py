@@ -8,9 +8,11 @@ from iree_heur.drivers.compile import launch
 from iree_heur.drivers.compile.job import Forced, Job
 from iree_heur.drivers.kernels.builder import Builder
 from iree_heur.drivers.kernels.items import Item
-from iree_heur.heuristics.tile_and_fuse.config import Config
 from iree_heur.lab.inputs.contraction import Contraction
+from iree_heur.lab.inputs.typed import contraction_of
+from iree_heur.model.lowering import Lowering
 from iree_heur.model.problem import bit_width
+from iree_heur.policy.policy import built_in
 from iree_heur.support.errors import HeurError
 from iree_heur.toolchain import flags, kernels, trials
 from iree_heur.toolchain.trials import Measurement, Module
@@ -35,14 +37,13 @@ class Stopwatch(NamedTuple):
     warm_ups: int
     repeats: int
 
-    def time(self, item: Item, configs: Sequence[Config | None]) -> list[Measurement]:
+    def time(self, item: Item, configs: Sequence[Lowering | None]) -> list[Measurement]:
         """None leaves the choice to stock."""
         from iree_heur.lab.timing import reference
 
         try:
-            if item.shape is None:
-                raise HeurError(item.reason)
-            contraction = item.shape.contraction(item.machine.target)
+            if (contraction := contraction_of(item)) is None:
+                raise HeurError(item.reason or "only matmuls and convolutions can be timed")
             trial = reference.trial(contraction)._replace(
                 warm_ups=self.warm_ups, repeats=self.repeats
             )
@@ -52,7 +53,7 @@ class Stopwatch(NamedTuple):
         job = Job(
             "compile",
             line,
-            "upstream",
+            built_in("upstream"),
             (),
             stdin=contraction.function(in_place=trial.takes_storage).encode(),
         )
@@ -87,10 +88,10 @@ def _runs(contraction: Contraction) -> int:
     return max(round(_CALL_SECONDS / seconds), 1)
 
 
-def _forcing(job: Job, item: Item, config: Config | None) -> Job:
-    if config is None or item.problem is None:
+def _forcing(job: Job, item: Item, config: Lowering | None) -> Job:
+    if config is None or item.dispatch is None:
         return job
-    return job._replace(forced=(Forced("", item.problem, item.machine.target.arch, config),))
+    return job._replace(forced=(Forced("", item.dispatch.key, item.machine.target.arch, config),))
 
 
 def _module(job: Job, runs: int, accumulates: bool, timeout: float) -> Module | Measurement:

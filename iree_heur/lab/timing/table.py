@@ -7,11 +7,11 @@ from math import inf, isfinite, prod
 from typing import NamedTuple
 
 from iree_heur.drivers.kernels.items import Item
-from iree_heur.heuristics.tile_and_fuse.config import Config
 from iree_heur.heuristics.tile_and_fuse.plan import Plan
 from iree_heur.lab.inputs import notation, shape_lists, sheets
 from iree_heur.lab.inputs.shapes import Shape
 from iree_heur.lab.inputs.sheets import Row
+from iree_heur.model.lowering import Lowering
 from iree_heur.support import files
 from iree_heur.support.errors import HeurError
 from iree_heur.toolchain import native
@@ -55,15 +55,16 @@ class ConfigTimes:
     by_key: dict[Key, float] = field(default_factory=dict)
     stock_us: float | None = None  # as amdsharktuner measured it
 
-    def of(self, config: Config, plan: Plan) -> float | None:
-        return self.by_key.get(key_of(config), self.by_key.get(_knobs(plan)))
+    def of(self, config: Lowering, plan: object) -> float | None:
+        by_knobs = self.by_key.get(_knobs(plan)) if isinstance(plan, Plan) else None
+        return self.by_key.get(key_of(config), by_knobs)
 
     @property
     def known(self) -> list[float]:
         return [each for each in (*self.by_key.values(), self.stock_us or inf) if isfinite(each)]
 
 
-def key_of(config: Config) -> Key:
+def key_of(config: Lowering) -> Key:
     return config.lowering_config(), config.translation_info()
 
 
@@ -136,7 +137,7 @@ def by_problem(records: Sequence[Record]) -> dict[tuple[str, Shape], ConfigTimes
 
 
 def append(
-    path: str, item: Item, device: str, timings: Sequence[tuple[Config, Measurement]]
+    path: str, item: Item, device: str, timings: Sequence[tuple[Lowering, Measurement]]
 ) -> None:
     """Adds whole rows or none, in the columns and the delimiter that the file has."""
     is_new = not (os.path.isfile(path) and os.path.getsize(path))

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from itertools import islice
 from math import inf, isfinite
 from time import monotonic
 from typing import NamedTuple
@@ -9,16 +10,15 @@ from typing import NamedTuple
 from iree_heur.drivers import whole_program
 from iree_heur.drivers.compile.job import Forced, Job
 from iree_heur.drivers.kernels.items import Item, heuristics
-from iree_heur.heuristics.candidates import ranked
 from iree_heur.heuristics.select import Heuristic
-from iree_heur.heuristics.tile_and_fuse.config import Config
 from iree_heur.lab.report import columns
 from iree_heur.lab.report.columns import Columns
 from iree_heur.lab.report.forms import Report, Table
 from iree_heur.lab.timing import table
 from iree_heur.lab.timing.score import CPU_WARNING
 from iree_heur.lab.timing.stopwatch import Stopwatch, is_cpu
-from iree_heur.policy.loading import Policy
+from iree_heur.model.lowering import Lowering
+from iree_heur.policy.policy import Policy, built_in
 from iree_heur.support.errors import HeurError
 
 _BATCH = 16  # configs that are timed in turns
@@ -26,24 +26,24 @@ _BATCH = 16  # configs that are timed in turns
 
 class Search(NamedTuple):
     item: Item
-    stock: Config | None
-    configs: list[Config]  # the policy's choice, stock's, then the rest by rank
+    stock: Lowering | None
+    configs: list[Lowering]  # the policy's choice, stock's, then the rest by rank
     times: dict[table.Key, float]
 
-    def waiting(self, limit: int) -> list[Config]:
+    def waiting(self, limit: int) -> list[Lowering]:
         return [each for each in self.configs[:limit] if table.key_of(each) not in self.times]
 
-    def time(self, config: Config | None) -> float | None:
+    def time(self, config: Lowering | None) -> float | None:
         time = self.times.get(table.key_of(config), inf) if config else inf
         return time if isfinite(time) else None
 
     @property
-    def winner(self) -> Config | None:
+    def winner(self) -> Lowering | None:
         return min(filter(self.time, self.configs), key=lambda c: self.time(c) or inf, default=None)
 
 
 def _search(item: Item, heuristic: Heuristic, times: dict[table.Key, float]) -> Search:
-    configs = [each.config for each in ranked(heuristic, item.decide(heuristic))]
+    configs = [each.config for each in heuristic.candidates(item.decide(heuristic))]
     stock = item.decide(heuristic.stock).config
     if stock and configs:
         configs = list(dict.fromkeys([configs[0], stock, *configs]))
@@ -57,7 +57,7 @@ def listing(items: Sequence[Item], policy: Policy, limit: int) -> Report:
         declined += [f"{item.describe()}: {decision.reason}"] * (decision.config is None)
         rows += [
             columns.identity(item) | {"rank": rank} | columns.of_config(each.config)
-            for rank, each in enumerate(ranked(bound[item.machine], decision)[:limit], 1)
+            for rank, each in enumerate(islice(bound[item.machine].candidates(decision), limit), 1)
         ]
     headers = ["name", "problem", "target", "rank", "config"]
     cells = [[row[key] for key in headers] for row in rows]
@@ -77,12 +77,15 @@ def run(
     records = table.read(path) if os.path.isfile(path) and os.path.getsize(path) else []
     if any(is_cpu(each.device) != is_cpu(stopwatch.device) for each in records):
         raise HeurError(f"{path} would mix the times of a CPU and a GPU: name another table")
-    known = {key: times.by_key for key, times in table.by_problem(records).items()}
+    known = {
+        (chip, str(shape)): times.by_key
+        for (chip, shape), times in table.by_problem(records).items()
+    }
     searches = [
         _search(
             item,
             bound[item.machine],
-            known.setdefault((item.machine.name, item.shape), {}) if item.shape else {},
+            known.setdefault((item.machine.name, str(item.shape)), {}) if item.shape else {},
         )
         for item in items
     ]
@@ -146,16 +149,27 @@ def report(searches: Sequence[Search], notes: list[str]) -> Report:
 
 def write_spec(searches: Sequence[Search], policy: Policy, path: str) -> tuple[str, ...]:
     """Each entry serves its op in any program, on the same target. Returns notes for the user."""
-    won = {s.item.problem: (s.item, s.winner) for s in searches if s.winner}
+    won = {
+        s.item.dispatch.key: (s.item, s.winner) for s in searches if s.winner and s.item.dispatch
+    }
     if not won:
         raise HeurError(f"no config has a time, so {path} is not written")
     forced, functions = [], []
-    for number, (problem, (item, config)) in enumerate(won.items()):
-        assert problem and item.shape
-        forced.append(Forced("", problem, item.machine.target.arch, config))
-        functions.append(item.shape.contraction(item.machine.target).function(f"shape{number}"))
+    for number, (key, (item, config)) in enumerate(won.items()):
+        assert item.shape
+        forced.append(Forced("", key, item.machine.target.arch, config))
+        functions.append(
+            item.shape.program(item.machine.target).replace("@main", f"@shape{number}")
+        )
     line = searches[0].item.machine.line.with_flag("o", path)._replace(inputs=("-",))
     return whole_program.run(
-        Job("spec", line, "upstream", (), forced=tuple(forced), stdin="".join(functions).encode()),
+        Job(
+            "spec",
+            line,
+            built_in("upstream"),
+            (),
+            forced=tuple(forced),
+            stdin="".join(functions).encode(),
+        ),
         policy,
     ).notes

@@ -1,0 +1,177 @@
+"""A policy: layers of TOML tables, and of Python steps."""
+
+import tomllib
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from iree_heur.heuristics.rules import ChipFigures, Rules
+from iree_heur.heuristics.setting import Namespace
+from iree_heur.heuristics.strategies import namespaces
+from iree_heur.model.target import ARCHITECTURES, SKUS, Chip, Target
+from iree_heur.policy import schema
+from iree_heur.support.errors import PolicyError
+
+T = TypeVar("T")
+BUILT_IN = ("upstream", "tuned")
+Table = dict[str, Any]
+
+
+class Layer(NamedTuple):
+    """One file: its tables, or its Python source."""
+
+    name: str
+    tables: Table
+    script: bytes | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Policy:
+    """It holds all that its files held when they were read, and travels to other processes."""
+
+    name: str
+    source: str  # a built-in name, or the file's absolute path; empty if there is no file
+    layers: tuple[Layer, ...]  # the base first
+    replaced_steps: dict[str, Any] = field(default_factory=dict)  # by namespace
+    _built: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
+
+    @property
+    def upstream(self) -> "Policy":
+        return built_in("upstream")
+
+    @property
+    def is_upstream(self) -> bool:
+        return self is self.upstream
+
+    @property
+    def has_python_steps(self) -> bool:
+        return bool(self.replaced_steps)
+
+    def steps(self, namespace: Namespace[Any, T]) -> T:
+        steps: T = self.replaced_steps.get(namespace.name) or namespace.steps()
+        return steps
+
+    def rules(self, target: Target) -> Rules:
+        if target.scopes not in self._built:
+            merged = {name: self._merged(name, target) for name in Rules._fields}
+            self._built[target.scopes] = self._build(Rules, merged, target)
+        rules: Rules = self._built[target.scopes]
+        return rules
+
+    def table(self, namespace: Namespace[T, Any], target: Target) -> T:
+        name, kind, _ = namespace
+        if (key := (name, target.scopes)) not in self._built:
+            self._built[key] = self._build(kind, self._merged(name, target), target, f"{name}.")
+        table: T = self._built[key]
+        return table
+
+    def _merged(self, name: str, target: Target) -> Table:
+        """A file beats its base; within a file, the narrower scope wins."""
+        merged: Table = {}
+        for layer in self.layers:
+            for scope in target.scopes:
+                merge(merged, layer.tables.get(name, {}).get(scope, {}))
+        return merged
+
+    def _build(self, kind: Any, table: Table, target: Target, key: str = "") -> Any:
+        try:
+            return schema.build(kind, table, key)
+        except PolicyError as error:
+            raise PolicyError(f"{self.name}, for {target.name}: {error}") from None
+
+    def origin(self, target: Target, table: str, *keys: str) -> str | None:
+        """Which file and table gave a value, as in `upstream [seeds.cdna4.gemm.large]`."""
+        for layer in reversed(self.layers):
+            for scope in reversed(target.scopes):
+                node = layer.tables.get(table, {}).get(scope, {})
+                for key in keys[:-1]:
+                    node = node.get(key, {})
+                if keys[-1] in node:
+                    return f"{layer.name} [{'.'.join((table, scope, *keys[:-1]))}]"
+        return None
+
+    @cached_property
+    def chips(self) -> dict[str, ChipFigures]:
+        merged: Table = {}
+        for layer in self.layers:
+            merge(merged, layer.tables.get("chips", {}))
+        return {name: schema.build(ChipFigures, figures) for name, figures in merged.items()}
+
+    @cached_property
+    def compiled_as(self) -> dict[str, str]:
+        """The architecture of each chip that IREE has no name for. Any policy runs on an h100."""
+        chips = built_in("tuned").chips | self.chips
+        return {name: figures.arch for name, figures in chips.items() if figures.arch}
+
+    def knows(self, scope: str) -> bool:
+        return scope in (*ARCHITECTURES, *SKUS, *self.chips)
+
+    def refit(self, target: Target) -> Target:
+        """The target with this policy's figures for its chip."""
+        figures = self.chips.get(target.name)
+        if figures is None:
+            return target
+        known = target.chip or Chip(0)
+        if not (figures.compute_units or known.compute_units):
+            raise PolicyError(f"{self.name}: chips.{target.name}.compute_units is not set")
+        chip = Chip(
+            compute_units=figures.compute_units or known.compute_units,
+            bandwidth_tbps=figures.bandwidth_tbps or known.bandwidth_tbps,
+            tflops=tuple(dict([*known.tflops, *figures.tflops.items()]).items()),
+        )
+        return replace(target, chip=chip)
+
+    def extended(self, name: str, tables: Table, source: str = "") -> "Policy":
+        """This policy under one more layer of tables, which is checked."""
+        from iree_heur.policy.validation import validate
+
+        try:
+            validate(tables, self.chips.keys())
+        except PolicyError as error:
+            raise PolicyError(f"{name}: {error}") from None
+        return Policy(name, source, (*self.layers, Layer(name, tables)), self.replaced_steps)
+
+    def scripted(self, layer: Layer, names: dict[str, Any], source: str = "") -> "Policy":
+        """This policy under a Python file, whose globals are `names`."""
+        from iree_heur.policy.python_steps import overridden
+
+        steps = overridden(self.replaced_steps, namespaces(), names, layer.name)
+        return Policy(layer.name, source, (*self.layers, layer), steps)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self.source in BUILT_IN:
+            return built_in, (self.source,)
+        return _restored, (self.name, self.source, self.layers)
+
+
+def _restored(name: str, source: str, layers: tuple[Layer, ...]) -> Policy:
+    from iree_heur.policy.python_steps import execute, overridden
+
+    steps: dict[str, Any] = {}
+    for layer in layers:
+        if layer.script is not None:
+            steps = overridden(steps, namespaces(), execute(layer.name, layer.script), layer.name)
+    return Policy(name, source, layers, steps)
+
+
+def merge(into: Table, table: Table) -> None:
+    for key, value in table.items():
+        if isinstance(value, dict):
+            merge(into.setdefault(key, {}), value)
+        else:
+            into[key] = value
+
+
+@cache
+def built_in(name: str) -> Policy:
+    # Not validated here, to start quickly; a test does it.
+    tables = _shipped(name)
+    if "base" in tables:
+        return Policy(name, name, (*built_in(tables["base"]).layers, Layer(name, tables)))
+    merge(tables, _shipped("calibration"))
+    return Policy(name, name, (Layer(name, tables),))
+
+
+def _shipped(name: str) -> Table:
+    return tomllib.loads(Path(__file__).with_name(f"{name}.toml").read_text(encoding="utf-8"))
