@@ -1,6 +1,6 @@
 """Tries the strategies on a dispatch. Every config, chosen or searched for, is checked here."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -27,13 +27,16 @@ class Decision(NamedTuple):
     case: Any = None
     plan: Any = None
 
-    def story(self) -> Iterable[Event]:
+    def story(self) -> Iterator[Event]:
         if self.strategy is None:
-            return self.trace.events
-        return self.strategy.story(self.case, self.config, self.trace)
+            yield from self.trace.events
+            return
+        yield from self.strategy.story(self.case, self.config, self.trace)
+        for fault in self.faults():
+            yield Event("warning", fault.text, {"warning": fault.text})
 
     def columns(self) -> dict[str, Any]:
-        return columns_of(self.story())
+        return columns_of(self.story()) | {"strategy": self.strategy and self.strategy.name}
 
     def faults(self) -> tuple[Fault, ...]:
         return tuple(self.strategy.faults(self.case, self.config)) if self.strategy else ()
@@ -74,13 +77,15 @@ class Heuristic:
     def decide(self, dispatch: Dispatch) -> Decision:
         trace, reasons = Trace(), []
         for strategy in strategies():
+            before = len(trace.events)
             try:
                 case = strategy.match(dispatch, self.setting, trace)
                 if case is not None:
                     return self._decided(dispatch, strategy, case, trace)
             except NotApplicable as refusal:
                 reasons.append(str(refusal))
-                trace.note("declined", str(refusal))
+                trace.forget(before)
+                trace.note("passed", f"{strategy.name}: {refusal}")
             except Declined as refusal:
                 trace.note("declined", str(refusal))
                 return Decision(None, str(refusal), trace)

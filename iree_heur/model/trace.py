@@ -49,6 +49,11 @@ class Trace:
         self.outcomes[name, part] = outcome
         return outcome
 
+    def forget(self, first_event: int) -> None:
+        """An attempt came to nothing: its figures would be taken for those of the result."""
+        del self.events[first_event:]
+        self.outcomes.clear()
+
     def parting_step(self, other: "Trace") -> str | None:
         """The first step whose outcome differs."""
         ours, theirs = self.outcomes, other.outcomes

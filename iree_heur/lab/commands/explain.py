@@ -31,13 +31,24 @@ def report(items: Sequence[Item], policy: Policy, in_full: bool) -> Report:
 
 
 def _table(rows: list[columns.Columns]) -> Table:
-    headers = ["name", "problem", "target", "class", "workgroups", "registers", "config", "mends"]
+    headers = [
+        "name",
+        "problem",
+        "target",
+        "class",
+        "workgroups",
+        "registers",
+        "config",
+        "mends",
+        "warning",
+    ]
     cells = [
         [
             *(row[key] for key in headers[:5]),
             columns.registers_cell(row),
             row["config"] or f"declined: {row['reason']}",
             row["mends"],
+            row["warning"],
         ]
         for row in rows
     ]
@@ -62,9 +73,12 @@ def paragraphs(title: str, lines: Sequence[Line]) -> str:
 def _story(item: Item, policy: Policy, decision: Decision) -> str:
     lines = [line for event in decision.story() for line in event.lines()]
     if config := decision.config:
-        lines += [("config", config.describe()), ("", config.lowering_config())]
+        lines += [
+            ("config", config.describe()),
+            ("", config.lowering_config() or config.translation_info()),
+        ]
     else:
         if not any(label == "declined" for label, _ in lines):
             lines.append(("declined", decision.reason))
-        lines.append(("", "IREE's other strategies decide this one."))
+        lines.append(("", "Stock IREE decides this one."))
     return paragraphs(heading(item, policy), lines)

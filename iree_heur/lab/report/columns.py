@@ -14,6 +14,7 @@ _ALWAYS = dict.fromkeys(
     (
         *("class", "intensity", *_CONFIG, "reason", "workgroups", "compute_units", "shared_bytes"),
         *("padding_waste", "estimated_registers", "register_budget", "may_spill", "mends"),
+        *("strategy", "warning"),
     )
 )
 
