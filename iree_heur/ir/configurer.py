@@ -35,7 +35,9 @@ class Selection(NamedTuple):
     @property
     def stock(self) -> Lowering | None:
         """What `upstream` chooses."""
-        if self.heuristic is None or self.dispatch is None or self.heuristic.setting.is_upstream:
+        if self.heuristic is None or self.dispatch is None:
+            return None
+        if self.heuristic.setting.is_upstream and self.decision.strategy:  # not a forced config
             return self.decision.config
         return self.heuristic.stock.decide(self.dispatch).config
 
