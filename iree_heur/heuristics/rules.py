@@ -95,6 +95,7 @@ class Mend(NamedTuple):
     several_groups: bool
     ragged_rows: bool
     channel_order: bool
+    plain_arithmetic: bool
     sparse_step: bool
     ragged_registers: CountOrOff
     registers: Annotated[float, Range(0, 2)]

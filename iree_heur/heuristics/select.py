@@ -26,12 +26,13 @@ class Decision(NamedTuple):
     strategy: Strategy[Any, Any, Any] | None = None
     case: Any = None
     plan: Any = None
+    stocks_faults: tuple[Fault, ...] = ()  # where it is left to stock
 
     def story(self) -> Iterator[Event]:
-        if self.strategy is None:
+        if self.strategy:
+            yield from self.strategy.story(self.case, self.config, self.trace)
+        else:
             yield from self.trace.events
-            return
-        yield from self.strategy.story(self.case, self.config, self.trace)
         for fault in self.faults():
             yield Event("warning", fault.text, {"warning": fault.text})
 
@@ -39,7 +40,9 @@ class Decision(NamedTuple):
         return columns_of(self.story()) | {"strategy": self.strategy and self.strategy.name}
 
     def faults(self) -> tuple[Fault, ...]:
-        return tuple(self.strategy.faults(self.case, self.config)) if self.strategy else ()
+        if self.strategy is None:
+            return self.stocks_faults
+        return tuple(self.strategy.faults(self.case, self.config))
 
     def parting_step(self, other: "Decision") -> str | None:
         """The step at which two decisions part; None if their configs are the same."""
@@ -85,11 +88,25 @@ class Heuristic:
             except NotApplicable as refusal:
                 reasons.append(str(refusal))
                 trace.forget(before)
-                trace.note("passed", f"{strategy.name}: {refusal}")
+                if refusal.rule:
+                    trace.mend(refusal.rule, f"not {strategy.name}: {refusal}")
+                else:
+                    trace.note("passed", f"{strategy.name}: {refusal}")
             except Declined as refusal:
                 trace.note("declined", str(refusal))
-                return Decision(None, str(refusal), trace)
-        return Decision(None, "; ".join(dict.fromkeys(reasons)) or dispatch.reason, trace)
+                return self._left(dispatch, str(refusal), trace)
+        return self._left(dispatch, "; ".join(dict.fromkeys(reasons)) or dispatch.reason, trace)
+
+    def _left(self, dispatch: Dispatch, reason: str, trace: Trace) -> Decision:
+        """Stock decides, unless one of our rules has just refused what it would miscompile."""
+        faults = () if self.stock is self else self.stock.decide(dispatch).faults()
+        is_wrong = any(fault.kind == "miscompiles" for fault in faults)
+        if is_wrong and columns_of(trace.events)["mends"]:
+            raise PolicyError(
+                f"{self.policy.name} has no right config for {dispatch.describe()} "
+                f"on {self.target.name}, and stock IREE miscompiles it: {reason}"
+            )
+        return Decision(None, reason, trace, stocks_faults=faults)
 
     def candidates(self, decision: Decision) -> Iterator[Candidate]:
         """The policy's choice, then every other legal config, the most promising first."""

@@ -17,6 +17,11 @@ Config = TypeVar("Config", bound=Lowering)
 class NotApplicable(Exception):
     """The strategy passes for this reason, and the next is tried."""
 
+    def __init__(self, reason: str, rule: str = "") -> None:
+        """`rule` names one of our own that departs from IREE here."""
+        super().__init__(reason)
+        self.rule = rule
+
 
 class Fault(NamedTuple):
     """What the installed IREE is known to do wrong with a config."""

@@ -64,16 +64,6 @@ class Convolution(NamedTuple):
     gemm_loop: Sizes  # for each loop, the GEMM loop that it joins; empty if there is no GEMM
     filter_is_lhs: bool
 
-    @property
-    def misorders_channels(self) -> bool:
-        """Whether IREE's im2col and its GEMM disagree on the order of the channel loops."""
-        if not self.gemm_loop:
-            return False
-        with_window = {self.gemm_loop[loop] for loop in self.window}
-        channels = (loop for axis in self.filter_axes for loop in axis if loop in self.in_channels)
-        joined = [to for loop in channels if (to := self.gemm_loop[loop]) not in with_window]
-        return joined != sorted(joined)
-
 
 class Problem(NamedTuple):
     """A root op. For a convolution, `loops` describes its implicit GEMM, if it has one."""
@@ -86,6 +76,7 @@ class Problem(NamedTuple):
     splits: int = 1  # trip count of an enclosing split reduction
     conv: Convolution | None = None
     reads_init: bool = False  # starts from values in memory, in place or not
+    departure: str = ""  # what its body does that no intrinsic does
 
     @property
     def gemm_bounds(self) -> Sizes:

@@ -1,5 +1,6 @@
 """A direct convolution steps through the window one position at a time: K is the channels."""
 
+from iree_heur.heuristics.iree_quirks import miscompiles
 from iree_heur.heuristics.mma.case import Case, static_loops
 from iree_heur.heuristics.setting import Setting
 from iree_heur.heuristics.strategy import NotApplicable
@@ -16,13 +17,16 @@ class DirectConvolution(WithMma):
         problem, options = dispatch.problem, setting.options
         if not (isinstance(problem, Problem) and (conv := problem.conv)):
             return None
-        mends = setting.rules.mend.channel_order and options.use_igemm and conv.misorders_channels
-        if not (options.use_direct_convolution or mends):
+        is_wanted = options.use_direct_convolution or (
+            options.use_igemm
+            and setting.rules.mend.channel_order
+            and miscompiles.mixes_up_reduction(problem)
+        )
+        if not is_wanted:
             return None
         require_mma(problem, setting)
         if not options.use_direct_convolution:
-            why = "its implicit GEMM would mix up the channel loops, so convolve directly"
-            trace.mend("channel_order", why)
+            trace.mend("channel_order", f"{miscompiles.MIXED_UP}; convolve directly")
         if conv.strided:
             raise NotApplicable("direct convolution needs unit strides")
         if not (conv.in_channels and conv.window and conv.image):

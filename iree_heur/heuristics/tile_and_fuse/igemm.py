@@ -1,5 +1,6 @@
 """A convolution as an implicit GEMM: its windows are gathered into the rows of a matmul."""
 
+from iree_heur.heuristics.iree_quirks import miscompiles
 from iree_heur.heuristics.mma.case import Case
 from iree_heur.heuristics.setting import Setting
 from iree_heur.heuristics.strategy import NotApplicable
@@ -21,4 +22,6 @@ class ImplicitGemm(WithMma):
             raise NotApplicable("--iree-codegen-llvmgpu-use-igemm=false")
         if problem.loops is None:
             raise NotApplicable("an implicit GEMM needs static input and filter shapes")
+        if setting.rules.mend.channel_order and miscompiles.mixes_up_reduction(problem):
+            raise NotApplicable(miscompiles.MIXED_UP, rule="channel_order")
         return gemm_case(problem, setting, trace)

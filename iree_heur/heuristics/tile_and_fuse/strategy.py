@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from iree_heur.heuristics.iree_quirks import miscompiles
 from iree_heur.heuristics.iree_quirks import tile_and_fuse as quirks
 from iree_heur.heuristics.mma.case import Case, static_loops
 from iree_heur.heuristics.setting import Setting
@@ -40,6 +41,7 @@ class WithMma(Strategy[Case, Plan, Config]):
         return figures.story(case, config)
 
     def faults(self, case: Case, config: Config) -> Iterator[Fault]:
+        yield from miscompiles.wrong_results(case.problem, config.igemm)
         if quirks.dies_looking_for_swizzle(case.target, config):
             why = "as it looks for the DMA swizzle of a sparse intrinsic"
             yield Fault("crashes", f"stock IREE {case.target.release} dies of SIGFPE here, {why}")
@@ -62,6 +64,7 @@ def require_mma(problem: Problem, setting: Setting) -> None:
         raise NotApplicable(f"the operands differ in type ({types.lhs}, {types.rhs})")
     if not bit_width(types.lhs):
         raise NotApplicable(f"no intrinsic takes {types.lhs}")
+    miscompiles.require_plain_arithmetic(problem, setting)
 
 
 def gemm_case(problem: Problem, setting: Setting, trace: Trace) -> Case:

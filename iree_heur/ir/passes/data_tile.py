@@ -6,18 +6,13 @@ from iree_heur.heuristics.data_tiled.layout import choose_layout
 from iree_heur.ir.configurer import NO_TARGET, Configurer
 from iree_heur.ir.passes.packing import packed_matmul
 from iree_heur.ir.read import walk
+from iree_heur.ir.read.arithmetic import departure
 from iree_heur.ir.read.problems import Reader
 from iree_heur.ir.read.structure import operand_axes
 from iree_heur.ir.remarks import Remark
 from iree_heur.ir.write import TRANSLATION_INFO
 from iree_heur.model.trace import Trace
 from iree_heur.support.errors import Declined, HeurError
-
-# The bindings call a body a contraction even if it negates or zero-extends. An intrinsic does not.
-_PLAIN = frozenset(
-    {f"arith.{name}" for name in ("extf", "extsi", "scaling_extf", "mulf", "muli", "addf", "addi")}
-    | {"linalg.yield"}
-)
 
 
 def data_tile(function: ir.Operation, configurer: Configurer) -> list[Remark]:
@@ -51,8 +46,8 @@ def _check_plain(op: ir.Operation) -> None:
     types = [operand.type for operand in op.operands]
     if not all(isinstance(each, ir.RankedTensorType) and each.encoding is None for each in types):
         raise Declined("an operand is not a plain tensor")
-    if extra := {each.name for each in walk.children(op)} - _PLAIN:
-        raise Declined(f"its body has {min(extra)}, which no intrinsic does")
+    if why := departure(op, in_rounding_too=True):
+        raise Declined(f"its body {why}, which no intrinsic does")
 
 
 def _is_zero_fill(op: ir.Operation | None) -> bool:

@@ -7,6 +7,7 @@ from iree.compiler import ir
 
 from iree_heur.ir.private import linalg, session
 from iree_heur.ir.read import structure, walk
+from iree_heur.ir.read.arithmetic import departure
 from iree_heur.ir.read.structure import Structure
 from iree_heur.model.problem import DYNAMIC, Problem, Sizes, TiledProblem, Types
 from iree_heur.support.errors import Declined
@@ -54,7 +55,7 @@ class Reader:
         accumulates = _accumulates_in_place(op, operands[-1])
         source = walk.producer(operands[-1])
         reads_init = source is None or source.name not in ("linalg.fill", "tensor.empty")
-        facts = accumulates, splits, known.conv, reads_init
+        facts = accumulates, splits, known.conv, reads_init, departure(op)
         return Problem(operation, tuple(bounds), known.loops, types, *facts)
 
     def _shape_from_outside(self, value: ir.Value) -> Sizes:

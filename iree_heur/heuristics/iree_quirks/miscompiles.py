@@ -1,0 +1,48 @@
+"""Configs of IREE's whose kernels compute wrong results. `tuned` has a rule against each."""
+
+from collections.abc import Iterator
+
+from iree_heur.heuristics.setting import Setting
+from iree_heur.heuristics.strategy import Fault, NotApplicable
+from iree_heur.model.problem import Problem
+
+MIXED_UP = "the implicit GEMM would mix up the reduction loops, which the filter orders its own way"
+
+
+def mixes_up_reduction(problem: Problem) -> bool:
+    """3.12 to 3.14: im2col counts through the reduction loops in one order, and reads another.
+
+    It counts through the GEMM's K loops in the input's order, those of channels alone first. It
+    takes the counts for the filter's reduction loops, in the filter's order.
+    """
+    conv = problem.conv
+    if conv is None or not conv.gemm_loop:
+        return False
+    joins, reduced = conv.gemm_loop, conv.window + conv.in_channels
+    with_window = {joins[loop] for loop in conv.window}
+    read = [loop for axis in conv.filter_axes for loop in axis if loop in reduced]
+    counted = sorted(read, key=lambda loop: (joins[loop] in with_window, joins[loop]))
+    # Two loops of one step each are both always 0.
+    pairs = zip(counted, read, strict=True)
+    return any(a != b and (problem.bounds[a], problem.bounds[b]) != (1, 1) for a, b in pairs)
+
+
+def ignored_arithmetic(problem: Problem) -> str:
+    """3.12 to 3.14: an intrinsic takes the place of a contraction's body, whatever that does."""
+    return problem.departure and f"its body {problem.departure}, which no intrinsic does"
+
+
+def require_plain_arithmetic(problem: Problem, setting: Setting) -> None:
+    """For every strategy that uses an intrinsic."""
+    if setting.rules.mend.plain_arithmetic and (why := ignored_arithmetic(problem)):
+        raise NotApplicable(why, rule="plain_arithmetic")
+
+
+def wrong_results(problem: Problem, igemm: bool = False) -> Iterator[Fault]:
+    """Of a config with an intrinsic."""
+    reasons = [
+        ignored_arithmetic(problem),
+        MIXED_UP if igemm and mixes_up_reduction(problem) else "",
+    ]
+    for why in filter(None, reasons):
+        yield Fault("miscompiles", f"stock IREE miscompiles this config: {why}; `tuned` avoids it")
