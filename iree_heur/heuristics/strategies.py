@@ -10,10 +10,17 @@ from iree_heur.heuristics.strategy import Strategy
 
 # By name, so that a module loads only when a dispatch gets as far as it.
 _ORDER = (
+    "simt.untiled.SingleWorkgroup",
+    "simt.untiled.NoRoot",
     "data_tiled.strategy.DataTiled",
     "tile_and_fuse.matmul.Matmul",
     "tile_and_fuse.direct_conv.DirectConvolution",
     "tile_and_fuse.igemm.ImplicitGemm",
+    "simt.untiled.CustomOp",  # only those above may look inside it
+    "simt.fft.Fft",
+    "simt.sort.Sort",
+    "simt.winograd.Winograd",
+    "simt.scatter.Scatter",
 )
 
 

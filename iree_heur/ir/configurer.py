@@ -8,12 +8,12 @@ from typing import NamedTuple
 from iree.compiler import ir
 
 from iree_heur.heuristics.select import Decision, Heuristic
-from iree_heur.ir.read import walk
+from iree_heur.ir.read import ukernels, walk
 from iree_heur.ir.read.graph import GraphReader
 from iree_heur.ir.read.problems import INNER_TILED, Reader, tiled_problem
 from iree_heur.ir.read.targets import named_target, parse_target
 from iree_heur.ir.read.walk import Body
-from iree_heur.ir.write import TRANSLATION_INFO, Writer
+from iree_heur.ir.write import TRANSLATION_INFO, Writer, propagate_pinned
 from iree_heur.model.dispatch import Dispatch
 from iree_heur.model.lowering import Lowering
 from iree_heur.model.options import Options
@@ -31,6 +31,7 @@ class Selection(NamedTuple):
     body: Body = Body(None)
     dispatch: Dispatch | None = None  # it reads the function, so it lasts no longer
     heuristic: Heuristic | None = None
+    is_pinned: bool = False  # a GPU function that came with its config
 
     @property
     def stock(self) -> Lowering | None:
@@ -49,7 +50,7 @@ class Selection(NamedTuple):
 class Surroundings(NamedTuple):
     target: Target | None
     backend: str = ""
-    ukernels: bool = False
+    ukernels: frozenset[str] = frozenset()
     variant: ir.Operation | None = None
 
 
@@ -78,18 +79,18 @@ class Configurer:
 
     def select(self, function: ir.Operation, before_stock: bool = False) -> Selection:
         """`before_stock`: IREE's pass follows; it takes any backend, and reports a lost target."""
+        around = self.surroundings(function)
+        is_foreign = around.backend in _OTHER_BACKENDS and not before_stock
         if TRANSLATION_INFO in function.attributes:
-            return Selection(function, Decision(None, "the function is already configured"))
+            decision = Decision(None, "the function is already configured")
+            return Selection(function, decision, is_pinned=bool(around.target) and not is_foreign)
         body = walk.scan(function)
         try:
-            around = self.surroundings(function)
-            if around.backend in _OTHER_BACKENDS and not before_stock:
+            if is_foreign:
                 raise Declined(f"the {around.backend} backend has its own heuristics")
-            dispatch = self._read(function, body, around)
             if around.target is None:
-                raise (Declined if before_stock or body.root is None else HeurError)(NO_TARGET)
-            if around.variant and walk.runs_on_one_thread(function, around.variant):
-                raise Declined("its export asks for a single workgroup")
+                raise (Declined if before_stock or body.only_maps else HeurError)(NO_TARGET)
+            dispatch = self._read(function, body, around, around.target)
         except Declined as refusal:
             return Selection(function, Decision(None, str(refusal)), body)
         heuristic = self.heuristic(around.target)
@@ -98,6 +99,8 @@ class Configurer:
     def write(self, selection: Selection) -> None:
         if config := selection.decision.config:
             self._writer.write(selection.function, selection.body, config)
+        elif selection.is_pinned:
+            propagate_pinned(selection.function)
 
     def heuristic(self, target: Target) -> Heuristic:
         if target not in self._heuristics:
@@ -115,12 +118,17 @@ class Configurer:
                 return self._executables[attribute]._replace(variant=op if is_variant else None)
         return self._outside
 
-    def _read(self, function: ir.Operation, body: Body, around: Surroundings) -> Dispatch:
-        root, graph = body.root, partial(self._graphs.read, function)
-        if root is None:
+    def _read(
+        self, function: ir.Operation, body: Body, around: Surroundings, target: Target
+    ) -> Dispatch:
+        alone = around.variant is not None and walk.runs_on_one_thread(function, around.variant)
+        root, graph = body.root, partial(self._graphs.of_body, body, single_workgroup=alone)
+        if alone:
+            return Dispatch(None, graph, "its export asks for a single workgroup")
+        if root is None or body.only_maps:
             return Dispatch(None, graph, "no matmul or convolution")
-        if root.name == INNER_TILED and around.ukernels:
-            raise Declined("a microkernel serves it")
+        if around.ukernels and (name := ukernels.serving(root, around.ukernels, target.arch)):
+            raise Declined(f"a microkernel serves it, {name}")
         try:
             if root.name == INNER_TILED:
                 return Dispatch(tiled_problem(root), graph)
@@ -137,5 +145,4 @@ class Configurer:
             alike = (t.sku for t in self._named if (t.arch, t.chip) == (own.arch, own.chip))
             target = parse_target(info[1], own.sku or next(alike, ""))
         backend = text.partition('"')[2].partition('"')[0]
-        ukernels = re.search(r'ukernels = "[^"]*\b(all|multi_mma)\b', text)
-        return Surroundings(target, backend, backend == "rocm" and ukernels is not None)
+        return Surroundings(target, backend, ukernels.enabled(text if backend == "rocm" else ""))

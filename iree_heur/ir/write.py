@@ -1,13 +1,26 @@
 """Writes a config into a function."""
 
+import re
+
 from iree.compiler import ir
 
+from iree_heur.heuristics.simt.propagation import propagates
 from iree_heur.heuristics.tile_and_fuse.config import Config
-from iree_heur.ir.read.graph import compute_ops, root_of
-from iree_heur.ir.read.walk import Body
+from iree_heur.ir.read.walk import Body, compute_ops
 from iree_heur.model.lowering import Lowering, tile_sizes_config
 
 TRANSLATION_INFO = "translation_info"
+_CONFIG = "lowering_config"
+
+
+def propagate_pinned(function: ir.Operation) -> None:
+    """Of a function that comes configured: the first op's config goes to all, as a root's would."""
+    pipeline = re.search(r"#iree_gpu\.pipeline<(\w+)>", str(function.attributes[TRANSLATION_INFO]))
+    if pipeline is None or propagates(pipeline[1]):
+        ops = compute_ops(function)
+        pinned = [op.attributes[_CONFIG] for op in ops if _CONFIG in op.attributes]
+        for op in ops if pinned else ():
+            op.attributes[_CONFIG] = pinned[0]
 
 
 class Writer:
@@ -22,17 +35,15 @@ class Writer:
         if (texts := self._texts.get(config)) is None:
             texts = self._texts[config] = config.translation_info(), config.lowering_config()
         self._set(function, TRANSLATION_INFO, texts[0])
-        root, others = body.root, config.other_attributes()
-        ops = compute_ops(function) if others or root is None else []
-        for at, name, text in others:
-            self._set(ops[at], name, text)
-        if not texts[1]:
+        for at, name, text in config.other_attributes():
+            self._set(body.ops[at], name, text)
+        root = body.root
+        if root is None or not texts[1]:
             return
-        root = root or ops[root_of(ops) or 0]
-        self._set(root, "lowering_config", texts[1])
+        self._set(root, _CONFIG, texts[1])
         if body.custom_op is not None and isinstance(config, Config):
             root = body.custom_op
-            self._set(root, "lowering_config", tile_sizes_config(config.workgroup))
+            self._set(root, _CONFIG, tile_sizes_config(config.workgroup))
         if self._mark_root:
             self._set(root, "root_op", "#iree_codegen.root_op<set = 0>")
 

@@ -63,7 +63,8 @@ def _validate_table(kind: Any, value: object, key: str) -> None:
 def build(kind: Any, value: Any, key: str = "") -> Any:
     """A `kind` from valid data."""
     if isinstance(value, list):
-        return tuple(value)
+        item = get_args(kind)[0]
+        return tuple(build(item, each, f"{key}{at}.") for at, each in enumerate(value))
     if not isinstance(value, dict):
         return value
     fields = _fields(kind)

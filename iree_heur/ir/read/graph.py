@@ -1,7 +1,7 @@
-"""Reads a function into a `Graph`, and finds its root op."""
+"""Reads a function into a `Graph`."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from iree.compiler import ir
 
@@ -12,13 +12,8 @@ from iree_heur.model.graph import (
     ARGUMENT,
     CUSTOM_OP,
     FILL,
-    GENERIC,
-    MAP_STORE,
     OUTSIDE,
-    PACK,
     RESHAPES,
-    SCATTER,
-    UNPACK,
     Graph,
     Op,
     Operand,
@@ -26,87 +21,6 @@ from iree_heur.model.graph import (
     Type,
     Use,
 )
-
-_OTHER_COMPUTE = frozenset(
-    {"tensor.pad", "tensor.concat", "iree_codegen.inner_tiled", "iree_codegen.ukernel.generic"}
-)
-# These depend on nothing that is computed, and have no regions.
-_LEAVES = frozenset(
-    {"arith.constant", "tensor.empty", "hal.interface.binding.subspan", "util.assume.int"}
-    | {"hal.interface.constant.load", "iree_tensor_ext.dispatch.workload.ordinal"}
-)
-_PACKING = frozenset({PACK, UNPACK})
-_MOVERS = frozenset({SCATTER, MAP_STORE, FILL, "linalg.copy"})
-
-
-class _Found(NamedTuple):
-    op: ir.Operation
-    name: str
-    first_nested: int  # the ops in its regions are those from this position up to itself
-
-
-class _Walk:
-    """A function's ops, each after the ops in its regions."""
-
-    def __init__(self, function: ir.Operation) -> None:
-        self.found: list[_Found] = []
-        self.compute: list[int] = []  # positions in `found`
-        self._visit(function)
-
-    def _visit(self, parent: ir.Operation) -> None:
-        for op in walk.children(parent):
-            name = op.name
-            if name in _LEAVES:
-                continue
-            first_nested, computes = len(self.found), _computes(name)
-            if name == CUSTOM_OP or (not computes and len(op.regions)):
-                self._visit(op)
-            if computes:
-                self.compute.append(len(self.found))
-            self.found.append(_Found(op, name, first_nested))
-
-
-def _computes(name: str) -> bool:
-    if name.startswith(("linalg.", "iree_linalg_ext.")):
-        return not name.endswith((".yield", ".index"))
-    return name in _OTHER_COMPUTE
-
-
-def compute_ops(function: ir.Operation) -> list[ir.Operation]:
-    """In the order of `Graph.ops`."""
-    walked = _Walk(function)
-    return [walked.found[position].op for position in walked.compute]
-
-
-def root_of(ops: Sequence[ir.Operation]) -> int | None:
-    """The index of the op whose config the dispatch is built around.
-
-    That is the last op that does more than map or move elements; failing that the last map, unless
-    it serves a scatter's indices; then the last packing; then the last of the rest.
-    """
-    backwards = [(index, ops[index].name) for index in reversed(range(len(ops)))]
-    for index, name in backwards:
-        if name == GENERIC:
-            if "reduction" in str(ops[index].attributes["iterator_types"]):
-                return index
-        elif name not in _MOVERS and name not in _PACKING:
-            return index
-    for_indices: set[ir.Operation] = set()
-    for index, name in backwards:
-        if name == SCATTER:
-            _add_producers(ops[index].operands[1], for_indices)
-    for names in ({GENERIC}, _PACKING, _MOVERS):
-        for index, name in backwards:
-            if name in names and (name != GENERIC or ops[index] not in for_indices):
-                return index
-    return None
-
-
-def _add_producers(value: ir.Value, found: set[ir.Operation]) -> None:
-    if (op := walk.producer(value)) is not None and op not in found:
-        found.add(op)
-        for operand in op.operands:
-            _add_producers(operand, found)
 
 
 class _Links:
@@ -133,32 +47,31 @@ class GraphReader:
         self._roles: dict[object, Any] = {}
 
     def read(self, function: ir.Operation) -> Graph:
-        return self.read_with_ops(function)[0]
+        variants = (op for op in walk.ancestors(function) if op.name == "hal.executable.variant")
+        alone = any(walk.runs_on_one_thread(function, variant) for variant in variants)
+        return self.of_body(walk.scan(function), single_workgroup=alone)
 
-    def read_with_ops(self, function: ir.Operation) -> tuple[Graph, list[ir.Operation]]:
-        """Also gives `compute_ops(function)`, for no second walk."""
-        walked = _Walk(function)
-        ops = [walked.found[position].op for position in walked.compute]
-        nodes = self._nodes(walked) if ops else []
-        graph = Graph(
-            ops=tuple(nodes[: len(ops)]),
-            root=root_of(ops),
-            carriers=tuple(nodes[len(ops) :]),
-            has_reshapes=any(each.name in RESHAPES for each in walked.found),
-            splits=_splits(walked.found),
-            single_workgroup=_asks_for_one_workgroup(function),
+    def of_body(self, body: walk.Body, single_workgroup: bool) -> Graph:
+        nodes = self._nodes(body.found) if body.ops else []
+        return Graph(
+            ops=tuple(nodes[: len(body.ops)]),
+            root=body.root_index,
+            carriers=tuple(nodes[len(body.ops) :]),
+            has_reshapes=any(each.name in RESHAPES for each in body.found),
+            splits=body.splits,
+            single_workgroup=single_workgroup,
         )
-        return graph, ops
 
-    def _nodes(self, walked: _Walk) -> list[Op]:
-        positions = range(walked.compute[0], len(walked.found))
-        numbers = {position: number for number, position in enumerate(walked.compute)}
+    def _nodes(self, walked: Sequence[walk.Found]) -> list[Op]:
+        compute = [position for position, each in enumerate(walked) if each.computes]
+        positions = range(compute[0], len(walked))
+        numbers = {position: number for number, position in enumerate(compute)}
         for position in positions:
             numbers.setdefault(position, len(numbers))
         links, nodes = _Links(len(numbers)), dict[int, Op]()
         for position in positions:
-            found, number = walked.found[position], numbers[position]
-            node = self._node(found, number, number < len(walked.compute), links)
+            found, number = walked[position], numbers[position]
+            node = self._node(found, number, links)
             if found.first_nested < position:
                 inside = [
                     numbers[at] for at in range(found.first_nested, position) if at in numbers
@@ -167,8 +80,8 @@ class GraphReader:
             nodes[number] = node
         return [Op(*nodes[number][:-1], tuple(uses)) for number, uses in enumerate(links.uses)]
 
-    def _node(self, found: _Found, number: int, computes: bool, links: _Links) -> Op:
-        op, name = found.op, found.name
+    def _node(self, found: walk.Found, number: int, links: _Links) -> Op:
+        op, name, computes, _ = found
         values = list(op.operands)
         types = tuple([self._type(value) for value in values])
         attributes = single.read_attributes(op, name)
@@ -263,15 +176,3 @@ def _enclose(node: Op, number: int, inside: list[int], nodes: dict[int, Op]) -> 
             nodes[each] = nodes[each]._replace(parent=number)
     outside = (each for each in dict.fromkeys(read) if each is not None and each not in inside)
     return node._replace(captures=tuple(outside))
-
-
-def _splits(found: list[_Found]) -> int:
-    loops = (each.op for each in found if each.name == "scf.forall")
-    return next((walk.trip_count(loop) for loop in loops if walk.is_split_reduction(loop)), 1)
-
-
-def _asks_for_one_workgroup(function: ir.Operation) -> bool:
-    for op in walk.ancestors(function.parent):
-        if op.name == "hal.executable.variant":
-            return walk.runs_on_one_thread(function, op)
-    return False

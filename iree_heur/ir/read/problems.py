@@ -9,6 +9,7 @@ from iree_heur.ir.private import linalg, session
 from iree_heur.ir.read import structure, walk
 from iree_heur.ir.read.arithmetic import departure
 from iree_heur.ir.read.structure import Structure
+from iree_heur.model.graph import CUSTOM_OP
 from iree_heur.model.problem import DYNAMIC, Problem, Sizes, TiledProblem, Types
 from iree_heur.support.errors import Declined
 
@@ -62,7 +63,7 @@ class Reader:
         shape, op = self.tensor(value)[0], walk.producer(value)
         if op is None:
             owner = value.owner.owner.operation
-            if owner.name == walk.CUSTOM_OP:
+            if owner.name == CUSTOM_OP:
                 return self.tensor(owner.operands[value.arg_number])[0]
         elif op.name.startswith("linalg.") and len(op.results) == 1:
             return self._shape_from_outside(list(op.operands)[-1])
@@ -100,7 +101,7 @@ def tiled_problem(op: ir.Operation) -> TiledProblem:
 def read_text(function: str) -> Problem:
     """The root op of a function, given as text."""
     module = ir.Module.parse(function, session().context)
-    root = walk.scan(walk.children(module.operation)[0]).root
-    if root is None:
+    body = walk.scan(walk.children(module.operation)[0])
+    if body.root is None or body.only_maps:
         raise Declined("nothing is summed: an elementwise product")
-    return Reader().problem(root)
+    return Reader().problem(body.root)

@@ -1,29 +1,45 @@
 """Finding functions, their root ops, and what surrounds them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from iree.compiler import ir
 
+from iree_heur.model.graph import CUSTOM_OP, FILL, GENERIC, MAP_STORE, PACK, SCATTER, UNPACK
 from iree_heur.model.problem import ceil_div
 
 FUNCTIONS = frozenset({"func.func", "util.func", "gpu.func", "llvm.func"})
-CUSTOM_OP = "iree_linalg_ext.custom_op"
 _CONTAINERS = frozenset({"builtin.module", "hal.executable", "hal.executable.variant"})
 _OTHER_COMPUTE = frozenset(
     {"tensor.pad", "tensor.concat", "iree_codegen.inner_tiled", "iree_codegen.ukernel.generic"}
 )
-# These fuse with whatever is near, so they are the root only where nothing else computes.
-_FUSIBLE = frozenset(
-    {f"linalg.{name}" for name in ("copy", "fill", "pack", "unpack", "yield", "index")}
-    | {f"iree_linalg_ext.{name}" for name in ("scatter", "map_store", "yield", "index")}
+# These depend on nothing that is computed, and have no regions.
+_LEAVES = frozenset(
+    {"arith.constant", "tensor.empty", "hal.interface.binding.subspan", "util.assume.int"}
+    | {"hal.interface.constant.load", "iree_tensor_ext.dispatch.workload.ordinal"}
 )
+_PACKING = frozenset({PACK, UNPACK})
+_MOVERS = frozenset({SCATTER, MAP_STORE, FILL, "linalg.copy"})
+
+
+class Found(NamedTuple):
+    op: ir.Operation
+    name: str
+    computes: bool
+    first_nested: int  # the ops in its regions are those from this position up to itself
 
 
 class Body(NamedTuple):
-    root: ir.Operation | None
+    """What one walk over a function finds."""
+
+    root: ir.Operation | None  # within the custom op, if there is one
     splits: int = 1  # trip count of its split reduction
-    custom_op: ir.Operation | None = None  # that holds the root
+    custom_op: ir.Operation | None = None
+    found: Sequence[Found] = ()  # each op after those in its regions
+    ops: Sequence[ir.Operation] = ()  # those that compute
+    root_index: int | None = None  # in `ops`; of the custom op, if there is one
+    only_maps: bool = True  # no op does more than map or move elements
 
 
 def children(op: ir.Operation) -> list[ir.Operation]:
@@ -67,36 +83,71 @@ def constant(value: ir.Value) -> int | None:
 
 
 def scan(function: ir.Operation) -> Body:
-    """The root is the last op that does more than move or map elements."""
-    compute: list[tuple[str, ir.Operation]] = []
-    loops: list[ir.Operation] = []
-    _collect(function, compute, loops)
-    roots = (op for name, op in reversed(compute) if name != "linalg.generic" or _reduces(op))
-    splits = (trip_count(loop) for loop in loops if is_split_reduction(loop))
-    root = next(roots, None)
-    if root is not None and root.name == CUSTOM_OP:
-        return scan(root)._replace(custom_op=root)
-    return Body(root, next(splits, 1))
+    found: list[Found] = []
+    _collect(function, found)
+    compute = [each for each in found if each.computes]
+    leading = _leading_op(compute)
+    index = _mapping_root(compute) if leading is None else leading
+    root, custom_op = None if index is None else compute[index].op, None
+    loops = (each.op for each in found if each.name == "scf.forall")
+    splits = next((trip_count(loop) for loop in loops if is_split_reduction(loop)), 1)
+    if index is not None and compute[index].name == CUSTOM_OP:
+        custom_op = compute[index].op
+        root, splits = scan(custom_op)[:2]
+    ops = [each.op for each in compute]
+    return Body(root, splits, custom_op, found, ops, index, only_maps=leading is None)
 
 
-def compute_ops(function: ir.Operation) -> list[ir.Operation]:
-    compute: list[tuple[str, ir.Operation]] = []
-    _collect(function, compute, [])
-    return [op for _, op in compute]
+def compute_ops(function: ir.Operation) -> Sequence[ir.Operation]:
+    return scan(function).ops
 
 
-def _collect(
-    parent: ir.Operation, compute: list[tuple[str, ir.Operation]], loops: list[ir.Operation]
-) -> None:
+def _collect(parent: ir.Operation, found: list[Found]) -> None:
     for op in children(parent):
         name = op.name
-        if name.startswith(("linalg.", "iree_linalg_ext.")) or name in _OTHER_COMPUTE:
-            if name not in _FUSIBLE:
-                compute.append((name, op))
-        elif not name.startswith(("arith.", "tensor.", "hal.", "func.")):
-            _collect(op, compute, loops)
-            if name == "scf.forall":
-                loops.append(op)
+        if name not in _LEAVES:
+            first_nested, (computes, may_hold_ops) = len(found), _traits(name)
+            if may_hold_ops:
+                _collect(op, found)
+            found.append(Found(op, name, computes, first_nested))
+
+
+@cache
+def _traits(name: str) -> tuple[bool, bool]:
+    """Whether such an op computes, and whether one that does may lie within it."""
+    if name.startswith(("linalg.", "iree_linalg_ext.")) or name in _OTHER_COMPUTE:
+        return not name.endswith((".yield", ".index")), name == CUSTOM_OP
+    return False, not name.startswith(("arith.", "tensor.", "hal.", "func.", "iree_tensor_ext."))
+
+
+def _leading_op(compute: Sequence[Found]) -> int | None:
+    """The last op that does more than map or move elements. It is the root if there is one."""
+    for index in reversed(range(len(compute))):
+        op, name = compute[index][:2]
+        if _reduces(op) if name == GENERIC else name not in _MOVERS and name not in _PACKING:
+            return index
+    return None
+
+
+def _mapping_root(compute: Sequence[Found]) -> int | None:
+    """The last map that serves no scatter's indices; else the last packing; else the last op."""
+    for_indices: set[ir.Operation] = set()
+    for each in compute:
+        if each.name == SCATTER:
+            _add_producers(each.op.operands[1], for_indices)
+    for names in ({GENERIC}, _PACKING, _MOVERS):
+        for index in reversed(range(len(compute))):
+            op, name = compute[index][:2]
+            if name in names and (name != GENERIC or op not in for_indices):
+                return index
+    return None
+
+
+def _add_producers(value: ir.Value, found: set[ir.Operation]) -> None:
+    if (op := producer(value)) is not None and op not in found:
+        found.add(op)
+        for operand in op.operands:
+            _add_producers(operand, found)
 
 
 def _reduces(generic: ir.Operation) -> bool:

@@ -1,0 +1,1 @@
+"""Strategies that give each thread its own elements, with no matrix instruction."""

@@ -1,0 +1,106 @@
+"""The two named 2-D convolutions, on the Vectorize pipeline."""
+
+from collections.abc import Callable, Iterator
+from math import isqrt
+from typing import Annotated, NamedTuple
+
+from iree_heur.heuristics.rules import Count, Range
+from iree_heur.heuristics.setting import Namespace
+from iree_heur.heuristics.simt.config import Config, Tiling
+from iree_heur.heuristics.simt.strategy import Case, Simt, Subgroups, doubled_and_halved
+from iree_heur.heuristics.strategy import NotApplicable
+from iree_heur.model.graph import Op
+from iree_heur.model.problem import DYNAMIC
+
+CHANNELS_LAST, CHANNELS_FIRST = "linalg.conv_2d_nhwc_hwcf", "linalg.conv_2d_nchw_fchw"
+
+
+class Rules(NamedTuple):
+    subgroups: Subgroups
+    elements: Annotated[int, Range(1, 256)]
+    vector: Annotated[int, Range(1, 16)]
+    channel_step: Count
+
+
+class _Share(NamedTuple):
+    """What one axis of the result takes."""
+
+    threads: int
+    elements: int  # of each thread
+
+
+def tiling(case: Case[Rules]) -> Tiling:
+    """Deals threads and elements to the result's axes, from the inside out."""
+    op, rules = case.op, case.rules
+    channels_last = op.name == CHANNELS_LAST
+    outer, middle, inner = op.inits[0].shape[1:]
+    if DYNAMIC in (outer, middle, inner, op.inputs[0].shape[3]):
+        raise NotApplicable("a size other than the batch is dynamic")
+    threads = rules.subgroups * case.target.subgroup_size
+    counts = (count for count in _halvings(threads) if count > 1)
+    along_x = next((count for count in counts if inner % (count * rules.vector) == 0), None)
+    if along_x is None:
+        raise NotApplicable(f"two threads with {rules.vector} elements each do not divide {inner}")
+    x = _Share(along_x, rules.vector)
+    left = _Share(threads // along_x, max(rules.elements // rules.vector, 1))
+    if channels_last and outer == middle and (side := _square(middle, left)):
+        y = z = side
+    else:
+        y = _largest(middle, left)
+        z = _largest(outer, _Share(left.threads // y.threads, left.elements // y.elements))
+    elements = f"{z.elements}x{y.elements}x{x.elements}"
+    case.trace.note("tile", f"each thread computes {elements} of the result's last three axes")
+    window = (1, 1, rules.channel_step) if channels_last else (rules.channel_step, 1, 1)
+    return Tiling(
+        threads=(x.threads, y.threads, z.threads),
+        workgroup=(1, *(each.threads * each.elements for each in (z, y, x)), *window),
+        # One row at a time, which leaves a 1-D convolution to vectorize.
+        thread=(0, 1, 0, 0) if channels_last else (0, 0, 1, 0),
+    )
+
+
+def _halvings(count: int) -> list[int]:
+    return [count >> shift for shift in range(count.bit_length())]
+
+
+def _largest(size: int, limit: _Share) -> _Share:
+    """The most threads, and then the most elements, that divide the size."""
+    return next(
+        _Share(threads, elements)
+        for threads in _halvings(limit.threads)
+        for elements in _halvings(limit.elements)
+        if size % (threads * elements) == 0
+    )
+
+
+def _square(size: int, limit: _Share) -> _Share | None:
+    """One side of a square that takes all the threads."""
+    threads = isqrt(limit.threads)
+    if threads == 1 or threads * threads != limit.threads:
+        return None
+    counts = _halvings(1 << (limit.elements.bit_length() - 1) // 2)
+    return next((_Share(threads, each) for each in counts if size % (threads * each) == 0), None)
+
+
+class Steps(NamedTuple):
+    tiling: Callable[[Case[Rules]], Tiling] = tiling
+
+
+class Convolution(Simt[Rules]):
+    name = "simt_conv"
+    namespace = Namespace(name, Rules, Steps)
+
+    def takes(self, op: Op) -> bool:
+        return op.name in (CHANNELS_LAST, CHANNELS_FIRST)
+
+    def lower(self, case: Case[Rules], plan: Tiling) -> Config:
+        return case.config("Vectorize", plan)
+
+    def variations(self, case: Case[Rules]) -> Iterator[Rules]:
+        rules = case.rules
+        for elements in doubled_and_halved(rules.elements, 256):
+            yield rules._replace(elements=elements)
+        for subgroups in doubled_and_halved(rules.subgroups, 32):
+            yield rules._replace(subgroups=subgroups)
+        for step in doubled_and_halved(rules.channel_step, 16):
+            yield rules._replace(channel_step=step)

@@ -1,0 +1,52 @@
+"""Dispatches with nothing to choose: they get a pipeline, and no op gets a config."""
+
+from iree_heur.heuristics.setting import Setting
+from iree_heur.heuristics.strategy import Strategy
+from iree_heur.model.dispatch import Dispatch
+from iree_heur.model.graph import CUSTOM_OP
+from iree_heur.model.lowering import OpAttributes, translation_info
+from iree_heur.model.trace import Trace
+from iree_heur.support.errors import Declined
+
+
+class _Untiled(Strategy[Dispatch, None, OpAttributes]):
+    why: str
+    lowering: OpAttributes
+
+    def plan(self, case: Dispatch, trace: Trace) -> None:
+        trace.note("tile", self.why)
+
+    def lower(self, case: Dispatch, plan: None) -> OpAttributes:
+        return self.lowering
+
+
+class SingleWorkgroup(_Untiled):
+    name = "single_workgroup"
+    why = "none: its export asks for a single workgroup, which means one thread"
+    lowering = OpAttributes("one thread", translation_info("BaseLowering", (1, 1, 1)))
+
+    def match(self, dispatch: Dispatch, setting: Setting, trace: Trace) -> Dispatch | None:
+        # Its root is never read as a problem, so a matmul need not be read as a graph here.
+        return dispatch if not dispatch.problem and dispatch.graph.single_workgroup else None
+
+
+class NoRoot(_Untiled):
+    name = "no_root"
+    why = "none: no op computes anything"
+    lowering = OpAttributes(
+        "no pipeline", "#iree_codegen.translation_info<pipeline = #iree_codegen.no_pipeline>"
+    )
+
+    def match(self, dispatch: Dispatch, setting: Setting, trace: Trace) -> Dispatch | None:
+        return dispatch if not dispatch.problem and dispatch.graph.root is None else None
+
+
+class CustomOp(_Untiled):
+    """IREE configures its body as a function of its own, after passes that simplify it."""
+
+    name = "custom_op"
+
+    def match(self, dispatch: Dispatch, setting: Setting, trace: Trace) -> None:
+        root = dispatch.graph.root_op
+        if root is not None and root.name == CUSTOM_OP:
+            raise Declined("a custom_op is configured in Python only around a matmul with MMA")
