@@ -17,10 +17,22 @@ _ORDER = (
     "tile_and_fuse.direct_conv.DirectConvolution",
     "tile_and_fuse.igemm.ImplicitGemm",
     "simt.untiled.CustomOp",  # only those above may look inside it
+    "tile_and_fuse.elementwise.strategy.Forced",
+    "simt.stock_only.VectorDistribute",
+    "simt.matmul.Matmul",
+    "tile_and_fuse.elementwise.strategy.OuterReduction",
+    "vector_distribute.reduction.strategy.Reduction",
+    "simt.convolution.OnTileAndFuse",
+    "simt.convolution.Convolution",
+    "simt.transpose.Transpose",
+    "tile_and_fuse.elementwise.strategy.Generic",
     "simt.fft.Fft",
     "simt.sort.Sort",
+    "tile_and_fuse.elementwise.strategy.ArgCompare",
     "simt.winograd.Winograd",
     "simt.scatter.Scatter",
+    "tile_and_fuse.elementwise.strategy.Other",
+    "simt.catch_all.CatchAll",
 )
 
 

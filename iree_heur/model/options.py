@@ -28,3 +28,13 @@ class Options:
         VERIFY_CONSTRAINTS,
     )
     use_tile_and_fuse_matmul: bool = _flag(True, "iree-codegen-llvmgpu-use-tile-and-fuse-matmul")
+    use_reduction_vector_distribution: bool = _flag(
+        True, "iree-codegen-llvmgpu-use-reduction-vector-distribution"
+    )
+    outer_reduction_tile_and_fuse: bool = _flag(
+        True, "iree-codegen-llvmgpu-enable-outer-reduction-tile-and-fuse"
+    )
+    test_tile_and_fuse_vectorize: bool = _flag(
+        False, "iree-codegen-llvmgpu-test-tile-and-fuse-vectorize"
+    )
+    vectorize_pipeline: bool = _flag(False, "iree-codegen-llvmgpu-vectorize-pipeline")

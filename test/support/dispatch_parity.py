@@ -29,7 +29,7 @@ BATCH = 40
 class Tally:
     outcomes: Counter = field(default_factory=Counter)
     strategies: Counter = field(default_factory=Counter)
-    passes: Counter = field(default_factory=Counter)  # by strategy and reason, numbers left out
+    passes: Counter = field(default_factory=Counter)  # by strategy and kind of reason
     mismatches: list = field(default_factory=list)
 
     @property
@@ -38,18 +38,23 @@ class Tally:
 
     def observe(self, selection):
         decision = selection.decision
-        if decision.config:
-            self.strategies["mma"] += 1
-        else:
-            self.passes["left to stock", re.sub(r"\d+", "N", decision.reason)] += 1
+        self.strategies[decision.strategy.name if decision.strategy else "left to stock"] += 1
+        for event in decision.trace.events:
+            if event.label in ("passed", "declined"):
+                self.passes[_kind_of(event.lines()[0][1])] += 1
 
     def __str__(self):
         lines = [f"{n:7} {name}" for name, n in self.strategies.most_common()]
-        lines += [f"{n:7} {name} passed: {why}" for (name, why), n in sorted(self.passes.items())]
+        lines += [f"{n:7} passed by {why}" for why, n in sorted(self.passes.items())]
         summary = f"{self.compared} compared, {len(self.mismatches)} mismatches"
         return "\n".join(
             [*lines, f"IREE {native.compiler_version()}: {summary}; {dict(self.outcomes)}"]
         )
+
+
+def _kind_of(reason):
+    """Without the sizes, types and names of one dispatch and target."""
+    return re.sub(r"(?<![\w-])\w*\d[\w?]*(,\d+)*", "#", reason)
 
 
 def nested(name):

@@ -1,0 +1,1 @@
+"""TileAndFuse without MMA: each thread has results of its own."""
