@@ -1,6 +1,6 @@
-"""iree-heur-opt against iree-opt, on every RUN line of IREE's tests.
+"""iree-heur-opt, and the Python pass alone, against iree-opt on every RUN line of IREE's tests.
 
-python benchmarks/drop_in.py DIRECTORY...
+python benchmarks/drop_in.py DIRECTORY_OR_FILE...
 """
 
 import re
@@ -23,10 +23,10 @@ def main(directories):
         if run_lines.without_not(run_line.commands[0])[0] != "iree-opt":
             print(f"not iree-opt: {run_line.path.name}:{run_line.line}")
             continue
-        differences, by_stock, by_python = drop_in.compare(run_line)
-        counts.update(lines=1, differ=bool(differences), mma=by_stock, by_python=by_python)
-        if differences or by_stock != by_python:
-            print(f"{run_line.path.name}:{run_line.line}: {differences}, {by_python} of {by_stock}")
+        differences, outcomes = drop_in.compare(run_line)
+        counts.update({"lines": 1, "lines that differ": bool(differences), **outcomes})
+        if differences:
+            print(f"{run_line.path.name}:{run_line.line}: {differences}")
     print(f"IREE {native.compiler_version()}: {dict(counts)}")
 
 

@@ -23,10 +23,10 @@ class Remark(NamedTuple):
 
 def remark_on(selection: Selection) -> Remark | None:
     decision, root = selection.decision, selection.body.root
+    if decision.config is None and (refused := selection.body.custom_op or root):
+        return Remark(refused.location, "Missed", "Declined", "iree-heur", decision.reason)
     if root is None:
         return None
-    if decision.config is None:
-        return Remark(root.location, "Missed", "Declined", "iree-heur", decision.reason)
     said = decision.strategy.remark(decision.case, decision.plan) if decision.strategy else None
     if said is None:
         return None

@@ -38,3 +38,6 @@ class Options:
         False, "iree-codegen-llvmgpu-test-tile-and-fuse-vectorize"
     )
     vectorize_pipeline: bool = _flag(False, "iree-codegen-llvmgpu-vectorize-pipeline")
+    use_tile_and_fuse_convolution: bool = _flag(
+        True, "iree-codegen-llvmgpu-use-tile-and-fuse-convolution"
+    )

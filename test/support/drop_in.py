@@ -1,8 +1,11 @@
 """Runs the first command of a RUN line with iree-opt and with our driver."""
 
 import re
+from collections import Counter
+from typing import NamedTuple
 
-from iree_heur.drivers.opt import driver
+from iree_heur.drivers.opt import driver, pipeline
+from iree_heur.ir.read import walk
 from iree_heur.lab.commands.run_lines import without_not
 from iree_heur.policy.loading import load_policy
 from iree_heur.support.errors import HeurError
@@ -12,39 +15,54 @@ from iree_heur.toolchain import flags, native
 SERIAL = "--mlir-disable-threading"
 
 
+class Comparison(NamedTuple):
+    differences: list
+    outcomes: Counter  # of functions: "by Python", "came configured", or the reason to leave one
+
+
 def compare(run_line):
-    """What differs; how many MMA TileAndFuse configs stock adds; how many Python chose."""
+    """With IREE's passes as the line names them, and again with the Python pass alone."""
     words = [word for word in without_not(run_line.commands[0])[1:] if word != "2>&1"]
     if "-o" in words:  # compare what it would write
         del words[words.index("-o") : words.index("-o") + 2]
     arguments = [SERIAL, *words]
-    stock, chosen = native.run("iree-opt", arguments), []
+    stock, outcomes, left = native.run("iree-opt", arguments), Counter(), set()
+
+    def observe(selection):
+        if selection.decision.config:
+            outcomes["by Python"] += 1
+        elif selection.is_pinned:
+            outcomes["came configured"] += 1
+        else:
+            outcomes[selection.decision.reason.partition(", iree_uk")[0]] += 1
+            left.add(walk.symbol_name(selection.function))
+
     try:
-        ours = driver.run(
-            flags.parse(arguments, "iree-opt"), load_policy("upstream"), chosen.append
-        )
+        ours = _run(arguments, observe)
     except HeurError as error:
-        return [str(error)] * (stock.returncode >= 0), 0, 0
+        return Comparison([str(error)] if stock.returncode >= 0 else [], Counter())
     pairs = {
         "status": (stock.returncode, ours.status),
         "output": (stock.stdout, ours.stdout),
         "diagnostics": (stock.stderr.decode(), ours.stderr),
     }
-    by_python = sum(
-        bool(getattr(c, "intrinsic", None)) for c in (each.decision.config for each in chosen)
-    )
-    return [name for name, (a, b) in pairs.items() if a != b], _added(arguments), by_python
+    alone = [word.replace(flags.STOCK_SELECT, pipeline.SELECT) for word in arguments]
+    # Where stock reports an error, it is its verifier that speaks.
+    if alone != arguments and stock.returncode == 0 and b"expected-error" not in _input(run_line):
+        outputs = (stock.stdout, _run(alone).stdout)
+        pairs["the Python pass alone"] = tuple(_functions(each, left) for each in outputs)
+    return Comparison([name for name, (a, b) in pairs.items() if a != b], outcomes)
 
 
-def _added(arguments):
-    """Counted as functions that come out of stock's selection pass with more than they went in."""
-    dumps = [f"--mlir-print-ir-{when}={flags.STOCK_SELECT}" for when in ("before", "after")]
-    log = native.run("iree-opt", [*arguments, *dumps, "--mlir-print-local-scope"]).stderr.decode()
-    total = 0
-    for when, text in re.findall(
-        r"IR Dump (Before|After) (.*?)(?=// -----// IR Dump|\Z)", log, re.DOTALL
-    ):
-        functions = text.split("func.func ")[1:]
-        count = sum("pipeline<TileAndFuse>" in each and "mma_kind" in each for each in functions)
-        total += count if when == "After" else -count
-    return total
+def _run(arguments, observer=None):
+    return driver.run(flags.parse(arguments, "iree-opt"), load_policy("upstream"), observer)
+
+
+def _input(run_line):
+    return run_line.path.read_bytes()
+
+
+def _functions(output, but):
+    """The text from each function's heading up to the next."""
+    parts = re.split(r"func\.func (?:public |private )?@([\w$.]+)", output.decode())
+    return [each for each in zip(parts[1::2], parts[2::2], strict=True) if each[0] not in but]

@@ -8,6 +8,7 @@ import re
 import sys
 
 from iree_heur.drivers.kernels import items
+from iree_heur.heuristics.tile_and_fuse.strategy import WithMma
 from iree_heur.lab.inputs.typed import of_shape
 from iree_heur.policy.loading import load_policy
 from iree_heur.toolchain import native
@@ -21,7 +22,8 @@ def mismatches(some, target):
     policy = load_policy("upstream")
     on, compared, wrong = items.machine(target, policy), 0, []
     for shape in some:
-        config = of_shape(shape, on).decide(on.heuristic(policy)).config
+        decision = of_shape(shape, on).decide(on.heuristic(policy))
+        config = decision.config if isinstance(decision.strategy, WithMma) else None
         arguments = [
             *on.line.spelled(),
             "--compile-to=executable-configurations",

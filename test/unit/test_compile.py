@@ -47,7 +47,7 @@ def ours(*arguments, policy="upstream", **options):
 def test_upstream_gives_stocks_bytes(target):
     path = model("256x200x128 out=f16", "conv 2x16x16x32 by 64x3x3 p1", "1x512x512")
     arguments = [*targets.compile_flags(target, {}), path]
-    assert ours(*arguments) == (stock(*arguments), (2, 0, 1))
+    assert ours(*arguments) == (stock(*arguments), (3, 0, 0))
 
 
 def test_a_spec_gives_stock_the_policys_bytes_and_tells_two_matmuls_apart():

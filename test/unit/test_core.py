@@ -5,7 +5,7 @@ from itertools import islice
 from math import prod
 
 import pytest
-from hypothesis import assume, given, settings
+from hypothesis import assume, given, reject, settings
 from hypothesis import strategies as st
 from support import shapes
 
@@ -16,6 +16,7 @@ from iree_heur.heuristics.tile_and_fuse.legality import violation
 from iree_heur.heuristics.tile_and_fuse.plan import plan_shared_bytes
 from iree_heur.lab.inputs import notation
 from iree_heur.lab.inputs.typed import of_shape
+from iree_heur.model.dispatch import Dispatch
 from iree_heur.policy.loading import load_policy
 
 UPSTREAM, TUNED = load_policy("upstream"), load_policy("tuned")
@@ -25,9 +26,15 @@ some_shapes = st.randoms(use_true_random=True).map(lambda rng: shapes.shape(rng,
 powers = lambda low, high: st.integers(low, high).map(lambda power: 2**power)  # noqa: E731
 
 
+def not_formed():
+    """Only the strategies with MMA on TileAndFuse do without the dispatch, and these are theirs."""
+    reject()
+
+
 def decide(shape, target, policy=UPSTREAM):
     shape = notation.parse(shape) if isinstance(shape, str) else shape
-    return of_shape(shape, machine(target)).decide(machine(target).heuristic(policy))
+    root = of_shape(shape, machine(target)).problem
+    return machine(target).heuristic(policy).decide(Dispatch(root, not_formed))
 
 
 @given(some_shapes, targets, st.sampled_from([UPSTREAM, TUNED]))
@@ -40,7 +47,7 @@ def test_a_decision_is_a_legal_config_or_a_reason(shape, target, policy):
         is_stocks_fault = policy is UPSTREAM and config.intrinsic.sparse_unroll
         assert violation(case, config) is None or is_stocks_fault
         assert plan_shared_bytes(case, decision.plan) <= case.target.shared_bytes
-        assert config.padding or cost.useful_share(case, decision.plan) == 1
+        assert config.padding or config.padding_conv or cost.useful_share(case, decision.plan) == 1
 
 
 @given(some_shapes, targets, powers(0, 3), st.integers(1, 64), powers(7, 12))

@@ -32,18 +32,17 @@ def test_explain_tells_every_step_on_one_screen():
     assert len(text.splitlines()) <= 30
 
 
-def test_explain_tells_why_it_declines():
+def test_explain_tells_why_it_passes_a_strategy():
     assert "matvec" in heur("explain", "1x4096x4096", "-t", "mi300x").stdout
     (row,) = rows("explain", "512x512x512xf32", "-t", "gfx1100")
-    assert (row["lowering_config"], row["reason"]) == (
-        None,
-        "gfx1100 has no intrinsic for f32 into f32",
-    )
+    assert (row["strategy"], row["reason"]) == ("simt_matmul", None)
+    said = heur("explain", "512x512x512xf32", "-t", "gfx1100").stdout
+    assert "matmul: gfx1100 has no intrinsic for f32 into f32" in said
 
 
-def test_a_scaled_matmul_with_a_single_scale_is_declined():
+def test_a_scaled_matmul_with_a_single_scale_gets_no_mma():
     found = rows("explain", "1x4096x32 mxfp4", "1x1x32 mxfp8", "-t", "mi355x")
-    assert all(row["reason"] and not row["lowering_config"] for row in found)
+    assert [row["strategy"] == "matmul" for row in found] == [False, False]
 
 
 def test_rows_are_in_input_order():

@@ -48,8 +48,8 @@ def test_a_shape_gets_the_config_of_its_dispatch():
 def test_irees_tests_give_the_same_output(path):
     results = [drop_in.compare(each) for each in run_lines.find([str(path)])]
     assert results
-    assert [differences for differences, _, _ in results] == [[]] * len(results)
-    assert [by_stock for _, by_stock, _ in results] == [by_python for _, _, by_python in results]
+    assert [each.differences for each in results] == [[]] * len(results)
+    assert {outcome for each in results for outcome in each.outcomes} == {"by Python"}
 
 
 @needs_shared

@@ -1,4 +1,4 @@
-"""The two named 2-D convolutions, on the Vectorize pipeline."""
+"""The two named 2-D convolutions, where no matrix instruction serves them."""
 
 from collections.abc import Callable, Iterator
 from math import isqrt
@@ -9,10 +9,13 @@ from iree_heur.heuristics.setting import Namespace
 from iree_heur.heuristics.simt.config import Config, Tiling
 from iree_heur.heuristics.simt.strategy import Case, Simt, Subgroups, doubled_and_halved
 from iree_heur.heuristics.strategy import NotApplicable
+from iree_heur.heuristics.tile_and_fuse.elementwise.strategy import PerThread
 from iree_heur.model.graph import Op
+from iree_heur.model.options import Options
 from iree_heur.model.problem import DYNAMIC
 
-CHANNELS_LAST, CHANNELS_FIRST = "linalg.conv_2d_nhwc_hwcf", "linalg.conv_2d_nchw_fchw"
+_CHANNELS_LAST = "linalg.conv_2d_nhwc_hwcf"
+_NAMES = (_CHANNELS_LAST, "linalg.conv_2d_nchw_fchw")
 
 
 class Rules(NamedTuple):
@@ -32,7 +35,7 @@ class _Share(NamedTuple):
 def tiling(case: Case[Rules]) -> Tiling:
     """Deals threads and elements to the result's axes, from the inside out."""
     op, rules = case.op, case.rules
-    channels_last = op.name == CHANNELS_LAST
+    channels_last = op.name == _CHANNELS_LAST
     outer, middle, inner = op.inits[0].shape[1:]
     if DYNAMIC in (outer, middle, inner, op.inputs[0].shape[3]):
         raise NotApplicable("a size other than the batch is dynamic")
@@ -86,12 +89,19 @@ class Steps(NamedTuple):
     tiling: Callable[[Case[Rules]], Tiling] = tiling
 
 
+class OnTileAndFuse(PerThread):
+    name = "conv_elementwise"
+
+    def takes(self, root: Op, options: Options) -> bool:
+        return options.use_tile_and_fuse_convolution and root.name in _NAMES
+
+
 class Convolution(Simt[Rules]):
     name = "simt_conv"
     namespace = Namespace(name, Rules, Steps)
 
     def takes(self, op: Op) -> bool:
-        return op.name in (CHANNELS_LAST, CHANNELS_FIRST)
+        return op.name in _NAMES
 
     def lower(self, case: Case[Rules], plan: Tiling) -> Config:
         return case.config("Vectorize", plan)

@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 from math import prod
 from typing import Annotated, Any, Generic, TypeVar
 
+from iree_heur.heuristics.figures import workgroups_event
 from iree_heur.heuristics.rules import Range
 from iree_heur.heuristics.setting import Namespace, Setting
 from iree_heur.heuristics.simt.config import Config, Tiling
 from iree_heur.heuristics.strategy import NotApplicable, Strategy
 from iree_heur.model.dispatch import Dispatch
 from iree_heur.model.graph import Graph, Op
-from iree_heur.model.problem import DYNAMIC, ceil_div
 from iree_heur.model.target import Target
 from iree_heur.model.trace import Event, Trace
 
@@ -94,18 +94,13 @@ class Simt(Strategy[Case[Rules], Tiling, Config]):
     def story(self, case: Case[Rules], config: Config, trace: Trace) -> Iterator[Event]:
         yield Event("shape", case.op.describe(), {"lowering": self.name})
         yield from trace.events
-        tile, threads = config.tiling.workgroup, prod(config.tiling.threads)
-        spread = [
-            (bound, size)
-            for loop, (bound, size) in enumerate(zip(case.op.bounds, tile, strict=False))
-            if size and loop not in case.op.reductions
-        ]
-        count = None
-        if all(bound != DYNAMIC for bound, _ in spread):
-            count = prod(ceil_div(bound, size) for bound, size in spread) * case.graph.splits
-        yield Event("threads", f"{threads}, on the {config.pipeline} pipeline")
-        text = "as many as the dynamic sizes need" if count is None else f"{count:,}"
-        yield Event("workgroups", text, {"workgroups": count})
+        op, tiling = case.op, config.tiling
+        yield Event("threads", f"{prod(tiling.threads)}, on the {config.pipeline} pipeline")
+        given = dict(enumerate(tiling.workgroup))
+        tile = tuple(
+            given.get(loop, 0) if loop in op.parallel else 0 for loop in range(len(op.bounds))
+        )
+        yield workgroups_event(case.setting, op.bounds, tile)
 
 
 def doubled_and_halved(value: int, limit: int) -> list[int]:

@@ -15,11 +15,27 @@ func.func @matmul(%a: tensor<256x256xf16>, %c: tensor<256x256xf32>) -> tensor<25
 }
 
 // CHECK-LABEL: @matvec(
+// CHECK-SAME: pipeline<TileAndFuse>
+// CHECK: linalg.generic
+// CHECK-SAME: thread = [1, 0]
+func.func @matvec(%a: tensor<256x256xf16>, %x: tensor<256xf16>, %y: tensor<256xf32>) -> tensor<256xf32> {
+  %r = linalg.matvec ins(%a, %x : tensor<256x256xf16>, tensor<256xf16>) outs(%y : tensor<256xf32>) -> tensor<256xf32>
+  return %r : tensor<256xf32>
+}
+
+// CHECK-LABEL: @custom(
 // STOCK-SAME: translation_info
 // ALONE-NOT: translation_info
 // CHECK: return
-func.func @matvec(%a: tensor<256x256xf16>, %x: tensor<256xf16>, %y: tensor<256xf32>) -> tensor<256xf32> {
-  %r = linalg.matvec ins(%a, %x : tensor<256x256xf16>, tensor<256xf16>) outs(%y : tensor<256xf32>) -> tensor<256xf32>
+func.func @custom(%a: tensor<256xf32>) -> tensor<256xf32> {
+  %r = iree_linalg_ext.custom_op {
+      indexing_maps = [affine_map<(i) -> (i)>, affine_map<(i) -> (i)>],
+      iterator_types = [#iree_linalg_ext.iterator_type<parallel>]}
+      ins(%a : tensor<256xf32>) outs(%a : tensor<256xf32>) {
+  ^bb0(%x: tensor<?xf32>, %out: tensor<?xf32>):
+    %y = linalg.copy ins(%x : tensor<?xf32>) outs(%out : tensor<?xf32>) -> tensor<?xf32>
+    iree_linalg_ext.yield %y : tensor<?xf32>
+  } -> tensor<256xf32>
   return %r : tensor<256xf32>
 }
 

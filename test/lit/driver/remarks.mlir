@@ -9,10 +9,16 @@ func.func @taken(%a: tensor<256x256xf16>, %c: tensor<256x256xf32>) {
 
 // -----
 
-// CHECK: @empty
-// CHECK-NOT: mma_kind
-func.func @empty(%a: tensor<0x0xf16>, %c: tensor<0x0xf32>) {
-  // expected-remark @+1 {{[Missed] Declined | Category:iree-heur | Remark=a dimension has size zero}}
-  %r = linalg.matmul ins(%a, %a : tensor<0x0xf16>, tensor<0x0xf16>) outs(%c : tensor<0x0xf32>) -> tensor<0x0xf32>
+// CHECK: @custom
+// CHECK-NOT: lowering_config
+func.func @custom(%a: tensor<256xf32>) {
+  // expected-remark @+1 {{[Missed] Declined | Category:iree-heur | Remark=a custom_op is configured in Python only around a matmul with MMA}}
+  %r = iree_linalg_ext.custom_op {
+      indexing_maps = [affine_map<(i) -> (i)>, affine_map<(i) -> (i)>],
+      iterator_types = [#iree_linalg_ext.iterator_type<parallel>]}
+      ins(%a : tensor<256xf32>) outs(%a : tensor<256xf32>) {
+  ^bb0(%x: tensor<?xf32>, %out: tensor<?xf32>):
+    iree_linalg_ext.yield %x : tensor<?xf32>
+  } -> tensor<256xf32>
   return
 }

@@ -98,7 +98,7 @@ func.func @dynamic_batch(%a: tensor<?x34x34x64xf16>, %b: tensor<3x3x64x64xf16>, 
 }
 
 // CHECK-LABEL: @strided(
-// ALONE-NOT: translation_info
+// ALONE-NOT: mma_kind
 // ALONE: return
 // FIRST-SAME: workgroup_size = [512, 1, 1] subgroup_size = 64
 // FIRST-SAME: <prefetch_num_stages = 2, no_reduce_shared_memory_bank_conflicts = false, use_igemm_convolution = true>

@@ -12,7 +12,7 @@
 // NOPAD-SAME: workgroup_size = [512, 1, 1] subgroup_size = 64
 // NOPAD-SAME: <prefetch_num_stages = 2, no_reduce_shared_memory_bank_conflicts = false, use_igemm_convolution = true>
 // NOPAD: lowering_config<{mma_kind = #iree_gpu.mma_layout<MFMA_F32_16x16x32_F16>, promote_operands = [0, 1], reduction = [0, 0, 0, 0, 4], subgroup = [1, 1, 1, 1, 0], workgroup = [1, 2, 32, 32, 0]}>
-// OFF-NOT: translation_info
+// OFF-NOT: use_igemm_convolution = true
 // OFF: return
 func.func @medium(%a: tensor<2x34x34x128xf16>, %b: tensor<3x3x128x128xf16>, %c: tensor<2x32x32x128xf32>) {
   %r = linalg.conv_2d_nhwc_hwcf
@@ -27,7 +27,7 @@ func.func @medium(%a: tensor<2x34x34x128xf16>, %b: tensor<3x3x128x128xf16>, %c: 
 // NOPAD-SAME: workgroup_size = [512, 1, 1] subgroup_size = 64
 // NOPAD-SAME: <prefetch_num_stages = 2, no_reduce_shared_memory_bank_conflicts = false, use_igemm_convolution = true>
 // NOPAD: lowering_config<{mma_kind = #iree_gpu.mma_layout<MFMA_F32_16x16x32_F16>, promote_operands = [0, 1], reduction = [0, 0, 0, 0, 1], subgroup = [1, 2, 1, 4, 0], workgroup = [1, 4, 32, 128, 0]}>
-// OFF-NOT: translation_info
+// OFF-NOT: use_igemm_convolution = true
 // OFF: return
 func.func @large(%a: tensor<16x34x34x1024xf16>, %b: tensor<3x3x1024x1024xf16>, %c: tensor<16x32x32x1024xf32>) {
   %r = linalg.conv_2d_nhwc_hwcf
@@ -42,7 +42,7 @@ func.func @large(%a: tensor<16x34x34x1024xf16>, %b: tensor<3x3x1024x1024xf16>, %
 // NOPAD-SAME: workgroup_size = [512, 1, 1] subgroup_size = 64
 // NOPAD-SAME: <prefetch_num_stages = 2, no_reduce_shared_memory_bank_conflicts = false, use_igemm_convolution = true>
 // NOPAD: lowering_config<{mma_kind = #iree_gpu.mma_layout<MFMA_F32_16x16x32_F16>, promote_operands = [0, 1], reduction = [0, 0, 0, 2], subgroup = [1, 1, 1, 0], workgroup = [1, 64, 32, 0]}>
-// OFF-NOT: translation_info
+// OFF-NOT: use_igemm_convolution = true
 // OFF: return
 func.func @one_dimension(%a: tensor<4x66x64xf16>, %b: tensor<3x64x64xf16>, %c: tensor<4x64x64xf32>) {
   %r = linalg.conv_1d_nwc_wcf
@@ -57,7 +57,7 @@ func.func @one_dimension(%a: tensor<4x66x64xf16>, %b: tensor<3x64x64xf16>, %c: t
 // NOPAD-SAME: workgroup_size = [512, 1, 1] subgroup_size = 64
 // NOPAD-SAME: <prefetch_num_stages = 2, no_reduce_shared_memory_bank_conflicts = false, use_igemm_convolution = true>
 // NOPAD: lowering_config<{mma_kind = #iree_gpu.mma_layout<MFMA_F32_16x16x32_F16>, promote_operands = [0, 1], reduction = [0, 0, 0, 0, 0, 1], subgroup = [1, 1, 1, 1, 1, 0], workgroup = [1, 1, 4, 16, 32, 0]}>
-// OFF-NOT: translation_info
+// OFF-NOT: use_igemm_convolution = true
 // OFF: return
 func.func @three_dimensions(%a: tensor<2x18x18x18x32xf16>, %b: tensor<3x3x3x32x64xf16>, %c: tensor<2x16x16x16x64xf32>) {
   %r = linalg.conv_3d_ndhwc_dhwcf
@@ -72,7 +72,7 @@ func.func @three_dimensions(%a: tensor<2x18x18x18x32xf16>, %b: tensor<3x3x3x32x6
 // NOPAD-SAME: workgroup_size = [512, 1, 1] subgroup_size = 64
 // NOPAD-SAME: <prefetch_num_stages = 2, no_reduce_shared_memory_bank_conflicts = false, use_igemm_convolution = true>
 // NOPAD: lowering_config<{mma_kind = #iree_gpu.mma_layout<MFMA_F32_16x16x32_F16>, promote_operands = [0, 1], reduction = [0, 0, 0, 0, 2], subgroup = [1, 1, 1, 1, 0], workgroup = [1, 2, 32, 32, 0]}>
-// OFF-NOT: translation_info
+// OFF-NOT: use_igemm_convolution = true
 // OFF: return
 func.func @strided_and_dilated(%a: tensor<2x67x67x64xf16>, %b: tensor<64x3x3x64xf16>, %c: tensor<2x32x32x64xf32>) {
   %r = linalg.conv_2d_nhwc_fhwc {strides = dense<2> : vector<2xi64>, dilations = dense<2> : vector<2xi64>}
@@ -87,7 +87,7 @@ func.func @strided_and_dilated(%a: tensor<2x67x67x64xf16>, %b: tensor<64x3x3x64x
 // NOPAD-SAME: workgroup_size = [512, 1, 1] subgroup_size = 64
 // NOPAD-SAME: <prefetch_num_stages = 2, no_reduce_shared_memory_bank_conflicts = false, use_igemm_convolution = true>
 // NOPAD: lowering_config<{mma_kind = #iree_gpu.mma_layout<MFMA_F32_16x16x32_F16>, promote_operands = [0, 1], reduction = [0, 0, 0, 0, 1], subgroup = [1, 2, 1, 4, 0], workgroup = [1, 4, 32, 128, 0]}>
-// OFF-NOT: translation_info
+// OFF-NOT: use_igemm_convolution = true
 // OFF: return
 func.func @accumulating(%a: tensor<16x34x34x1024xf16>, %b: tensor<3x3x1024x1024xf16>, %out: memref<16x32x32x1024xf32>) {
   %c = iree_codegen.load_from_buffer %out : memref<16x32x32x1024xf32> -> tensor<16x32x32x1024xf32>
@@ -106,7 +106,7 @@ func.func @accumulating(%a: tensor<16x34x34x1024xf16>, %b: tensor<3x3x1024x1024x
 // NOPAD-SAME: workgroup_size = [512, 1, 1] subgroup_size = 64
 // NOPAD-SAME: <prefetch_num_stages = 2, no_reduce_shared_memory_bank_conflicts = false, use_igemm_convolution = true>
 // NOPAD: lowering_config<{mma_kind = #iree_gpu.mma_layout<MFMA_F32_16x16x32_F16>, padding = [1, 1, 64, 32, 64], promote_operands = [0, 1], reduction = [0, 0, 0, 0, 2], subgroup = [1, 1, 1, 1, 0], workgroup = [1, 1, 64, 32, 0]}>
-// OFF-NOT: translation_info
+// OFF-NOT: use_igemm_convolution = true
 // OFF: return
 func.func @pads_the_image(%a: tensor<2x37x37x64xf16>, %b: tensor<3x3x64x64xf16>, %c: tensor<2x35x35x64xf32>) {
   %r = linalg.conv_2d_nhwc_hwcf
@@ -121,7 +121,7 @@ func.func @pads_the_image(%a: tensor<2x37x37x64xf16>, %b: tensor<3x3x64x64xf16>,
 // NOPAD-SAME: workgroup_size = [512, 1, 1] subgroup_size = 64
 // NOPAD-SAME: <prefetch_num_stages = 2, no_reduce_shared_memory_bank_conflicts = false, use_igemm_convolution = true>
 // NOPAD: lowering_config<{mma_kind = #iree_gpu.mma_layout<MFMA_F32_16x16x32_F16>, padding = [1, 2, 32, 32, 32], promote_operands = [0, 1], reduction = [0, 0, 0, 0, 1], subgroup = [1, 1, 1, 1, 0], workgroup = [1, 2, 32, 32, 0]}>
-// OFF-NOT: translation_info
+// OFF-NOT: use_igemm_convolution = true
 // OFF: return
 func.func @pads_the_channels(%a: tensor<2x34x34x100xf16>, %b: tensor<3x3x100x64xf16>, %c: tensor<2x32x32x64xf32>) {
   %r = linalg.conv_2d_nhwc_hwcf
@@ -136,7 +136,7 @@ func.func @pads_the_channels(%a: tensor<2x34x34x100xf16>, %b: tensor<3x3x100x64x
 // NOPAD-SAME: workgroup_size = [512, 1, 1] subgroup_size = 64
 // NOPAD-SAME: <prefetch_num_stages = 2, no_reduce_shared_memory_bank_conflicts = false, use_igemm_convolution = true>
 // NOPAD: lowering_config<{mma_kind = #iree_gpu.mma_layout<MFMA_F32_16x16x32_F16>, padding = [1, 2, 32, 32, 32], promote_operands = [0, 1], reduction = [0, 0, 0, 0, 1], subgroup = [1, 1, 1, 1, 0], workgroup = [1, 2, 32, 32, 0]}>
-// OFF-NOT: translation_info
+// OFF-NOT: use_igemm_convolution = true
 // OFF: return
 func.func @too_few_channels(%a: tensor<2x34x34x3xf16>, %b: tensor<3x3x3x64xf16>, %c: tensor<2x32x32x64xf32>) {
   %r = linalg.conv_2d_nhwc_hwcf
@@ -151,7 +151,7 @@ func.func @too_few_channels(%a: tensor<2x34x34x3xf16>, %b: tensor<3x3x3x64xf16>,
 // NOPAD-SAME: workgroup_size = [512, 1, 1] subgroup_size = 64
 // NOPAD-SAME: <prefetch_num_stages = 2, no_reduce_shared_memory_bank_conflicts = false, use_igemm_convolution = true>
 // NOPAD: lowering_config<{mma_kind = #iree_gpu.mma_layout<MFMA_F32_16x16x32_F16>, padding = [1, 32, 1, 64, 64], promote_operands = [0, 1], reduction = [0, 0, 0, 0, 2], subgroup = [1, 1, 1, 1, 0], workgroup = [1, 32, 1, 64, 0]}>
-// OFF-NOT: translation_info
+// OFF-NOT: use_igemm_convolution = true
 // OFF: return
 func.func @nchw(%a: tensor<2x64x37x37xf16>, %b: tensor<64x64x3x3xf16>, %c: tensor<2x64x35x35xf32>) {
   %r = linalg.conv_2d_nchw_fchw
@@ -168,7 +168,7 @@ func.func @nchw(%a: tensor<2x64x37x37xf16>, %b: tensor<64x64x3x3xf16>, %c: tenso
 // NOPAD-SAME: workgroup_size = [512, 1, 1] subgroup_size = 64
 // NOPAD-SAME: <prefetch_num_stages = 2, no_reduce_shared_memory_bank_conflicts = false, use_igemm_convolution = true>
 // NOPAD: lowering_config<{mma_kind = #iree_gpu.mma_layout<MFMA_F32_16x16x32_F16>, promote_operands = [0, 1], reduction = [0, 0, 0, 0, 4], subgroup = [1, 1, 1, 1, 0], workgroup = [64, 1, 1, 32, 0]}>
-// OFF-NOT: translation_info
+// OFF-NOT: use_igemm_convolution = true
 // OFF: return
 func.func @chwn_aligned(%a: tensor<8x30x30x64xf16>, %b: tensor<8x28x28x128xf16>, %c: tensor<128x3x3x64xf32>) {
   %r = linalg.generic {indexing_maps = [affine_map<(f, h, w, n, c, y, x) -> (c, h + y, w + x, n)>,
@@ -193,7 +193,7 @@ func.func @chwn_aligned(%a: tensor<8x30x30x64xf16>, %b: tensor<8x28x28x128xf16>,
 // NOPAD-SAME: workgroup_size = [256, 1, 1] subgroup_size = 64
 // NOPAD-SAME: <prefetch_num_stages = 2, no_reduce_shared_memory_bank_conflicts = false, use_igemm_convolution = true>
 // NOPAD: lowering_config<{mma_kind = #iree_gpu.mma_layout<MFMA_F32_16x16x32_F16>, padding = [64, 1, 1, 16, 128], promote_operands = [0, 1], reduction = [0, 0, 0, 0, 4], subgroup = [1, 1, 1, 1, 0], workgroup = [64, 1, 1, 16, 0]}>
-// OFF-NOT: translation_info
+// OFF-NOT: use_igemm_convolution = true
 // OFF: return
 func.func @chwn_unaligned(%a: tensor<8x30x30x40xf16>, %b: tensor<8x28x28x128xf16>, %c: tensor<128x3x3x40xf32>) {
   %r = linalg.generic {indexing_maps = [affine_map<(f, h, w, n, c, y, x) -> (c, h + y, w + x, n)>,
@@ -220,7 +220,7 @@ func.func @chwn_unaligned(%a: tensor<8x30x30x40xf16>, %b: tensor<8x28x28x128xf16
 // NOPAD-SAME: workgroup_size = [128, 1, 1] subgroup_size = 64
 // NOPAD-SAME: <prefetch_num_stages = 2, no_reduce_shared_memory_bank_conflicts = false, use_igemm_convolution = true>
 // NOPAD: lowering_config<{mma_kind = #iree_gpu.mma_layout<MFMA_F32_4x4x4x16B_F16>, promote_operands = [0, 1], reduction = [0, 0, 0, 0, 0, 2], subgroup = [1, 1, 1, 1, 2, 0], workgroup = [1, 1, 8, 16, 8, 0]}>
-// OFF-NOT: translation_info
+// OFF-NOT: use_igemm_convolution = true
 // OFF: return
 func.func @small_groups(%a: tensor<2x34x34x32x8xf16>, %b: tensor<32x8x3x3x8xf16>, %c: tensor<2x32x32x32x8xf32>) {
   %r = linalg.conv_2d_nhwgc_gfhwc
@@ -235,7 +235,7 @@ func.func @small_groups(%a: tensor<2x34x34x32x8xf16>, %b: tensor<32x8x3x3x8xf16>
 // NOPAD-SAME: workgroup_size = [128, 1, 1] subgroup_size = 64
 // NOPAD-SAME: <prefetch_num_stages = 2, no_reduce_shared_memory_bank_conflicts = false, use_igemm_convolution = true>
 // NOPAD: lowering_config<{mma_kind = #iree_gpu.mma_layout<MFMA_F32_32x32x8_F16>, padding = [1, 2, 32, 1, 32, 8], promote_operands = [0, 1], reduction = [0, 0, 0, 0, 0, 1], subgroup = [1, 1, 1, 0, 1, 0], workgroup = [1, 2, 32, 1, 32, 0]}>
-// OFF-NOT: translation_info
+// OFF-NOT: use_igemm_convolution = true
 // OFF: return
 func.func @odd_groups(%a: tensor<2x34x34x3x8xf16>, %b: tensor<3x8x3x3x8xf16>, %c: tensor<2x32x32x3x8xf32>) {
   %r = linalg.conv_2d_nhwgc_gfhwc
@@ -250,7 +250,7 @@ func.func @odd_groups(%a: tensor<2x34x34x3x8xf16>, %b: tensor<3x8x3x3x8xf16>, %c
 // NOPAD-SAME: workgroup_size = [512, 1, 1] subgroup_size = 64
 // NOPAD-SAME: <prefetch_num_stages = 2, no_reduce_shared_memory_bank_conflicts = false, use_igemm_convolution = true>
 // NOPAD: lowering_config<{mma_kind = #iree_gpu.mma_layout<MFMA_F32_16x16x32_F16>, promote_operands = [0, 1], reduction = [0, 0, 0, 0, 0, 1], subgroup = [1, 1, 1, 0, 1, 0], workgroup = [1, 2, 32, 1, 32, 0]}>
-// OFF-NOT: translation_info
+// OFF-NOT: use_igemm_convolution = true
 // OFF: return
 func.func @wide_groups(%a: tensor<2x34x34x32x32xf16>, %b: tensor<32x32x3x3x32xf16>, %c: tensor<2x32x32x32x32xf32>) {
   %r = linalg.conv_2d_nhwgc_gfhwc
@@ -258,10 +258,10 @@ func.func @wide_groups(%a: tensor<2x34x34x32x32xf16>, %b: tensor<32x32x3x3x32xf1
   return
 }
 
-// Declined.
+// No implicit GEMM.
 
 // CHECK-LABEL: @dynamic_batch(
-// CHECK-NOT: translation_info
+// CHECK-NOT: mma_kind
 // CHECK: return
 func.func @dynamic_batch(%a: tensor<?x34x34x64xf16>, %b: tensor<3x3x64x64xf16>, %c: tensor<?x32x32x64xf32>) {
   %r = linalg.conv_2d_nhwc_hwcf
@@ -270,7 +270,7 @@ func.func @dynamic_batch(%a: tensor<?x34x34x64xf16>, %b: tensor<3x3x64x64xf16>, 
 }
 
 // CHECK-LABEL: @depthwise(
-// CHECK-NOT: translation_info
+// CHECK-NOT: mma_kind
 // CHECK: return
 func.func @depthwise(%a: tensor<2x34x34x64xf16>, %b: tensor<3x3x64xf16>, %c: tensor<2x32x32x64xf32>) {
   %r = linalg.depthwise_conv_2d_nhwc_hwc

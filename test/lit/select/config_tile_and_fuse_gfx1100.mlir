@@ -87,7 +87,7 @@ func.func @m_8(%a: tensor<8x512xf16>, %b: tensor<512x1024xf16>, %c: tensor<8x102
 }
 
 // CHECK-LABEL: @f32(
-// CHECK-NOT: translation_info
+// CHECK-NOT: mma_kind
 // CHECK: return
 func.func @f32(%a: tensor<512x512xf32>, %b: tensor<512x512xf32>, %c: tensor<512x512xf32>) {
   %r = linalg.matmul

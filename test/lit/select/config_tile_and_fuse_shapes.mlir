@@ -78,7 +78,7 @@ func.func @k_prime(%a: tensor<512x509xf16>, %b: tensor<509x512xf16>, %c: tensor<
 // Up to 4 rows are left to the matvec pipeline. Up to 8 use the sparse unit if K allows.
 
 // CHECK-LABEL: @m_4(
-// CHECK-NOT: translation_info
+// CHECK-NOT: mma_kind
 // CHECK: return
 func.func @m_4(%a: tensor<4x80xf16>, %b: tensor<80x1024xf16>, %c: tensor<4x1024xf32>) {
   %r = linalg.matmul
@@ -225,7 +225,7 @@ func.func @dynamic_batch(%a: tensor<?x256x256xf16>, %b: tensor<?x256x256xf16>, %
 }
 
 // CHECK-LABEL: @dynamic_batch_unaligned(
-// CHECK-NOT: translation_info
+// CHECK-NOT: mma_kind
 // CHECK: return
 func.func @dynamic_batch_unaligned(%a: tensor<?x250x256xf16>, %b: tensor<?x256x256xf16>, %c: tensor<?x250x256xf32>) {
   %r = linalg.batch_matmul
@@ -234,7 +234,7 @@ func.func @dynamic_batch_unaligned(%a: tensor<?x250x256xf16>, %b: tensor<?x256x2
 }
 
 // CHECK-LABEL: @dynamic_m(
-// CHECK-NOT: translation_info
+// CHECK-NOT: mma_kind
 // CHECK: return
 func.func @dynamic_m(%a: tensor<?x256xf16>, %b: tensor<256x256xf16>, %c: tensor<?x256xf32>) {
   %r = linalg.matmul
@@ -265,7 +265,7 @@ func.func @f8_of_cdna3(%a: tensor<512x512xf8E4M3FNUZ>, %b: tensor<512x512xf8E4M3
 }
 
 // CHECK-LABEL: @f8_of_another_chip(
-// CHECK-NOT: translation_info
+// CHECK-NOT: mma_kind
 // CHECK: return
 func.func @f8_of_another_chip(%a: tensor<512x512xf8E4M3FN>, %b: tensor<512x512xf8E4M3FN>, %c: tensor<512x512xf32>) {
   %r = linalg.matmul
@@ -274,7 +274,7 @@ func.func @f8_of_another_chip(%a: tensor<512x512xf8E4M3FN>, %b: tensor<512x512xf
 }
 
 // CHECK-LABEL: @mixed_types(
-// CHECK-NOT: translation_info
+// CHECK-NOT: mma_kind
 // CHECK: return
 func.func @mixed_types(%a: tensor<512x512xf16>, %b: tensor<512x512xbf16>, %c: tensor<512x512xf32>) {
   %r = linalg.matmul
@@ -283,7 +283,7 @@ func.func @mixed_types(%a: tensor<512x512xf16>, %b: tensor<512x512xbf16>, %c: te
 }
 
 // CHECK-LABEL: @matvec(
-// CHECK-NOT: translation_info
+// CHECK-NOT: mma_kind
 // CHECK: return
 func.func @matvec(%a: tensor<1024x1024xf16>, %b: tensor<1024xf16>, %c: tensor<1024xf32>) {
   %r = linalg.contract indexing_maps = [affine_map<(m, k) -> (m, k)>,

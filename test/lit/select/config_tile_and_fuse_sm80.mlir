@@ -58,7 +58,7 @@ func.func @unaligned(%a: tensor<1000x700xf16>, %b: tensor<700x900xf16>, %c: tens
 }
 
 // CHECK-LABEL: @f32(
-// CHECK-NOT: translation_info
+// CHECK-NOT: mma_kind
 // CHECK: return
 func.func @f32(%a: tensor<512x512xf32>, %b: tensor<512x512xf32>, %c: tensor<512x512xf32>) {
   %r = linalg.matmul
@@ -67,7 +67,7 @@ func.func @f32(%a: tensor<512x512xf32>, %b: tensor<512x512xf32>, %c: tensor<512x
 }
 
 // CHECK-LABEL: @i8(
-// CHECK-NOT: translation_info
+// CHECK-NOT: mma_kind
 // CHECK: return
 func.func @i8(%a: tensor<512x512xi8>, %b: tensor<512x512xi8>, %c: tensor<512x512xi32>) {
   %r = linalg.matmul
