@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from support.families import Formed
+
 
 class Tensor(NamedTuple):
     name: str
@@ -119,6 +121,16 @@ class Program:
         )
         heading = f"func.func @main({', '.join(self.arguments)}) -> ({types}) {{"
         return "\n".join([heading, *self.lines, f"return {names} : {types}", "}"])
+
+    def dispatch(self, *results):
+        """All in one dispatch, even where dispatch creation would part the ops."""
+        for each in results:
+            name, buffer = f"%out{len(self.arguments)}", each.type.replace("tensor", "memref")
+            self.arguments.append(f"{name}: {buffer}")
+            store = f"iree_codegen.store_to_buffer {each.name}, {name}"
+            self.lines.append(f"{store} : {each.type} into {buffer}")
+        heading = f"func.func @main({', '.join(self.arguments)}) {{"
+        return Formed("\n".join([heading, *self.lines, "return }"]))
 
     def size(self, axis):
         """The value that holds a dynamic size."""

@@ -4,17 +4,24 @@ PYTHONPATH=test python -m support.dispatch_parity 30000 [--family NAME] [--targe
 """
 
 import argparse
+import ast
 import difflib
+import inspect
 import random
 import re
 import sys
 from collections import Counter
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from itertools import count, cycle
+from itertools import cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest import mock
 
+import iree_heur
 from iree_heur.drivers.opt import driver, pipeline
+from iree_heur.heuristics.strategies import strategies
+from iree_heur.heuristics.strategy import NotApplicable
 from iree_heur.ir.read import walk
 from iree_heur.policy.loading import load_policy
 from iree_heur.support.errors import HeurError
@@ -77,22 +84,22 @@ def batch(family_name, seed, size=BATCH):
 def stock(executables, target, arguments):
     """Each executable as stock prints it, by name; none for one on which it dies or fails."""
 
-    def run(some):
+    def select(some):
         command = [*arguments, nested(flags.STOCK_SELECT)]
         output = forming.stock_tool("iree-opt", command, forming.module_of(some, target))
         return output and forming.executables(output)
 
-    return {name_of(each): each for each in forming.surviving(run, executables)}
+    return {name_of(each): each for each in forming.surviving(select, executables)}
 
 
-def ours(executables, target, arguments, observer):
+def ours(executables, target, arguments, observer=None, policy="upstream"):
     """Each executable as the Python pass leaves it, by name, or the error that it gave."""
 
-    def run(some):
+    def select(some):
         path.write_text(forming.module_of(some, target))
         words = [*forming.QUIET, *arguments, nested(pipeline.SELECT), str(path)]
         try:
-            result = driver.run(flags.parse(words, "iree-opt"), load_policy("upstream"), observer)
+            result = driver.run(flags.parse(words, "iree-opt"), load_policy(policy), observer)
         except HeurError as error:
             result = driver.Result(1, b"", str(error))
         if result.status == 0:
@@ -101,7 +108,7 @@ def ours(executables, target, arguments, observer):
 
     with TemporaryDirectory() as directory:
         path = Path(directory, "dispatches.mlir")
-        return {name_of(each): each for each in forming.surviving(run, executables)}
+        return {name_of(each): each for each in forming.surviving(select, executables)}
 
 
 def compare(family_name, target, seed, tally, size=BATCH):
@@ -142,6 +149,42 @@ def _difference(expected, got):
     return "\n".join(re.sub(" +", " ", line) for line in lines if not line.startswith("@@"))
 
 
+@contextmanager
+def unused_reasons():
+    """Yields the places in the source where a strategy can pass, and strikes out each that does."""
+    package = Path(iree_heur.__file__).parent
+    places = {
+        (str(path), node.lineno): f"{path.relative_to(package)}: {ast.unparse(node.args[0])}"
+        for path in package.rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_text()))
+        if isinstance(node, ast.Call)
+        and ast.unparse(node.func) == NotApplicable.__name__
+        and not node.keywords  # `rule=` marks one of our own rules, which are off
+    }
+    construct = NotApplicable.__init__
+
+    def strike_out(error, *arguments, **keywords):
+        caller = inspect.currentframe().f_back
+        places.pop((caller.f_code.co_filename, caller.f_lineno), None)
+        construct(error, *arguments, **keywords)
+
+    with mock.patch.object(NotApplicable, "__init__", strike_out):
+        yield places
+
+
+def run(names, targets, first_seed, dispatches):
+    """Batches of each family in turn, until there are that many comparisons."""
+    tally = Tally()
+    for index, name in enumerate(cycle(names)):
+        before = tally.compared
+        for target in targets:
+            compare(name, target, first_seed + index // len(names), tally)
+        if tally.compared == before:
+            sys.exit(f"nothing of {name} could be compared: {dict(tally.outcomes)}")
+        if tally.compared >= dispatches and index + 1 >= len(names):
+            return tally
+
+
 def show(name, target):
     """One program and its dispatches with stock's configs, by the name in a mismatch."""
     program = name.partition("_dispatch")[0]
@@ -166,16 +209,13 @@ def main():
     names, targets = options.family or families.names(), options.target or TARGETS
     if options.show:
         return show(options.show, targets[0])
-    tally = Tally()
-    for index, name in zip(count(), cycle(names)):
-        before = tally.compared
-        for target in targets:
-            compare(name, target, options.seed + index // len(names), tally)
-        if tally.compared == before:
-            sys.exit(f"nothing of {name} could be compared: {dict(tally.outcomes)}")
-        if tally.compared >= options.dispatches and index + 1 >= len(names):
-            break
+    with unused_reasons() as unused:
+        tally = run(names, targets, options.seed, options.dispatches)
     print(*tally.mismatches[: options.print], tally, sep="\n\n")
+    if not options.family:
+        idle = [each.name for each in strategies() if each.name not in tally.strategies]
+        print("Strategies that never chose:", *idle or ["none"], sep="\n  ")
+        print("Reasons that never occurred:", *sorted(unused.values()) or ["none"], sep="\n  ")
     return int(bool(tally.mismatches))
 
 

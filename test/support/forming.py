@@ -3,6 +3,7 @@
 Dispatches are created once for all targets. What follows, up to selection, runs for each target.
 """
 
+import os
 import re
 import zlib
 from functools import cache
@@ -12,6 +13,7 @@ from iree_heur.toolchain import native, targets
 from support.families import Formed
 
 QUIET = ["--mlir-disable-threading", "--mlir-print-local-scope"]
+_store = cache(open_cache)
 _ANY_TARGET = "gfx942"
 _CONFIGURE = "--pass-pipeline=builtin.module(hal.executable(iree-hal-configure-executables))"
 # Selection skips a function that has a translation_info, so this keeps stock from selecting.
@@ -33,11 +35,10 @@ def module_of(some, target):
 
 def stock_tool(name, arguments, text):
     """What a stock tool prints, kept on disk; None if it fails or dies."""
-    with open_cache() as store:
-        entry = key(name, arguments, text)
-        if (packed := store.get(entry)) is None:
-            result = native.run(name, [*QUIET, *arguments, "-"], text.encode())
-            packed = store[entry] = b"" if result.returncode else zlib.compress(result.stdout, 1)
+    store, entry = _store(os.environ.get("IREE_HEUR_CACHE")), key(name, arguments, text)
+    if (packed := store.get(entry)) is None:
+        result = native.run(name, [*QUIET, *arguments, "-"], text.encode())
+        packed = store[entry] = b"" if result.returncode else zlib.compress(result.stdout, 1)
     return zlib.decompress(packed).decode() if packed else None
 
 

@@ -1,7 +1,7 @@
 """Maps, broadcasts, gathers, packs and changes of layout."""
 
 from support.builder import Program, conversion, operand_list
-from support.families import Formed, reductions
+from support.families import reductions
 from support.generate import size, small_size
 
 ELEMENTS = ["f32", "f16", "bf16", "i8", "i32"] * 3 + ["i4", "i2", "i1", "i64", "f64", "f8E5M2"]
@@ -85,33 +85,20 @@ def _padded(p, x):
     return p.add(f"{text} : {x.type} to {p.type(axes, x.element)}", axes, x.element)
 
 
-def _as_dispatch(p, *results):
-    """With no help from dispatch creation, which would not leave these ops together."""
-    for number, each in enumerate(results):
-        buffer = each.type.replace("tensor", "memref")
-        p.arguments.append(f"%out{number}: {buffer}")
-        p.lines.append(
-            f"iree_codegen.store_to_buffer {each.name}, %out{number} : {each.type} into {buffer}"
-        )
-    return Formed(
-        "\n".join([f"func.func @main({', '.join(p.arguments)}) {{", *p.lines, "return }"])
-    )
-
-
 def _static_program(rng, p, axes, element):
     kind = rng.random()
     if kind < 0.15:
         return p.text(_padded(p, _mapped(rng, p, axes, element)))
     if kind < 0.3:
         first = _mapped(rng, p, _some(rng, axes), element)
-        return _as_dispatch(p, p.binary("add", p.argument(axes, first.element), first), first)
+        return p.dispatch(p.binary("add", p.argument(axes, first.element), first), first)
     if kind < 0.6:
         x = _unpack(rng, p, axes, element)
         result = p.binary("add", x, x) if rng.random() < 0.8 else x
     else:
         x = _mapped(rng, p, axes, element) if rng.random() < 0.6 else p.argument(axes, element)
         result = _pack(rng, p, x)
-    return _as_dispatch(p, result) if rng.random() < 0.6 else p.text(result)
+    return p.dispatch(result) if rng.random() < 0.6 else p.text(result)
 
 
 def program(rng):

@@ -183,9 +183,27 @@ _KINDS = [_plain, _matvec] * 3 + [_norm, _softmax, _arg_compare] * 2
 _KINDS += [_dequantizing, _argmax, _chained]
 
 
+def _in_a_loop(rng):
+    """Each trip of a loop reduces one row."""
+    p = Program({"b": rng.choice([2, 8, 50]), "k": length(rng), "u": 1})
+    whole = p.filled("b", "f32") if rng.random() < 0.3 else p.empty("b", "f32")
+    x = p.argument("uk", "f32")
+    shared = f"shared_outs(%all = {whole.name}) -> ({whole.type})"
+    p.lines.append(f"%loop = scf.forall (%trip) in ({p.sizes['b']}) {shared} {{")
+    part = reduced(p, x, "u")
+    insert = f"tensor.parallel_insert_slice {part.name} into %all[%trip] [1] [1]"
+    p.lines.append(f"scf.forall.in_parallel {{ {insert} : {part.type} into {whole.type} }}")
+    split = " {mapping = [#iree_linalg_ext.split_reduction_mapping<0>]}"
+    p.lines.append("}" + rng.choice([split, split, ""]))
+    return p.dispatch(whole._replace(name="%loop"))
+
+
 def program(rng):
+    if rng.random() < 0.03:
+        return _in_a_loop(rng)
     p = start(rng)
-    first, *rest = rng.choice(_KINDS)(rng, p)
+    make = rng.choice(_KINDS)
+    first, *rest = make(rng, p)
     kind = rng.random()
     if kind < 0.15:
         first = p.binary("add", first, p.argument(first.axes[-1:], first.element))
@@ -195,7 +213,9 @@ def program(rng):
     elif kind < 0.3:
         body = [conversion("%r", "%a", first.element, first.element)]
         first = p.map([first], first.axes[::-1], first.element, body)
-    return p.text(first, *rest)
+    if rng.random() < 0.8 or make is _softmax:  # selection sees a softmax only decomposed
+        return p.text(first, *rest)
+    return p.dispatch(first, *rest) if rng.random() < 0.9 else p.dispatch()
 
 
 def compile_flags(rng):

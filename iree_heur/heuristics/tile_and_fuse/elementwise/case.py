@@ -10,6 +10,7 @@ from iree_heur.model.graph import PACK, STORES, Graph, Op, Operand
 from iree_heur.model.problem import Sizes, bit_width
 from iree_heur.model.target import Target
 
+Elements = Annotated[int, Range(0, 2**40)]
 Tile = tuple[Annotated[int, Range(0, 2**31)], ...]  # for each loop; 0 where it is not tiled
 _WORD_BITS = 32
 
@@ -25,7 +26,8 @@ class Rules(NamedTuple):
     reduction_steps: tuple[Count, ...]
     max_reduction_tile: Count
     arg_compare_subgroups: Annotated[int, Range(1, 32)]
-    always_step: bool
+    whole_rows: Elements
+    unstepped_row: Elements
 
 
 class Case(NamedTuple):

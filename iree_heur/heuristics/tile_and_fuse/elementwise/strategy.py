@@ -4,7 +4,6 @@ from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
-from math import prod
 from typing import NamedTuple
 
 from iree_heur.heuristics.setting import Setting
@@ -47,13 +46,12 @@ class PerThread(Strategy[Case, Plan | Shared, AnyConfig]):
     def plan(self, case: Case, trace: Trace) -> Plan | Shared:
         start = len(trace.events)
         plan = self._own_rows(case, trace)
-        if case.root.reductions and case.setting.table(reduction.NAMESPACE).whole_row:
+        if why := mend.whole_rows(case, plan):
             with suppress(NotApplicable):
                 shared = _shared_case(case)
-                if why := reduction.whole_row(shared, rows=prod(filter(None, plan.thread))):
-                    trace.forget(start)
-                    trace.mend("whole_row", why)
-                    return Shared(shared, _SHARING.plan(shared, trace))
+                trace.forget(start)
+                trace.mend("whole_rows", why)
+                return Shared(shared, _SHARING.plan(shared, trace))
         return plan
 
     def _own_rows(self, case: Case, trace: Trace) -> Plan:

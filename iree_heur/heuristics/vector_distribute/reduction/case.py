@@ -30,7 +30,7 @@ class Rules(NamedTuple):
     threads_per_row: Count
     tile_rows_on_nvidia: bool
     assumed: Assumed
-    whole_row: Length
+    lone_row: bool
     one_subgroup: bool
     whole_bytes: bool
     row_registers: Annotated[float, Range(0, 4)]
@@ -39,6 +39,7 @@ class Rules(NamedTuple):
 class Case(NamedTuple):
     setting: Setting
     rules: Rules
+    graph: Graph
     root: Op
     members: tuple[Member, ...]  # the ops that get a config, the root among them
     bits: int  # of an element of the largest operand, as it lies in memory

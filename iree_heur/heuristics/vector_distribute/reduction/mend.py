@@ -4,24 +4,31 @@ from math import prod
 
 from iree_heur.heuristics.occupancy import register_budget
 from iree_heur.heuristics.vector_distribute.reduction.case import ARG_COMPARE, Case, Plan
-from iree_heur.model.problem import DYNAMIC, ceil_div
+from iree_heur.model.problem import DYNAMIC, bit_width, ceil_div
 from iree_heur.model.trace import Trace
 
 _REGISTER_BITS = 32
-_ADDRESS_REGISTERS = 24  # what compiled matvecs take besides their products
+_FIXED_REGISTERS = 24  # what compiled matvecs take besides their rows
+_MARGIN = 0.75  # the estimate is rough, so a plan that changes anyway stays well below it
 
 
-def whole_row(case: Case, rows: int) -> str | None:
-    """Why a thread cannot have this many rows to itself: a fused op maps them as one vector."""
-    longest = 0
-    for member in case.members:
-        op = member.op
-        sizes = [size for size, row in zip(op.bounds, member.rows, strict=True) if row is None]
-        if not op.reductions and DYNAMIC not in sizes:
-            longest = max(longest, prod(sizes))
-    if 0 < case.rules.whole_row < rows * longest and case.root.name != ARG_COMPARE:
-        return f"one thread would hold {rows} x {longest:,} elements, so threads share each row"
-    return None
+def lone_row(case: Case) -> str | None:
+    """Why a reduction with one result cannot be left to the default pipeline, as IREE leaves it."""
+    if not case.rules.lone_row or case.root.parallel or case.root.name == ARG_COMPARE:
+        return None
+    ops, limit = case.graph.ops, case.target.shared_bytes
+    passed_on = {
+        (at, use.result) for at, op in enumerate(ops) for use in op.uses if use.user < len(ops)
+    }
+    types = [ops[at].results[result] for at, result in passed_on]
+    bits = sum(
+        prod(each.shape) * bit_width(each.element) for each in types if DYNAMIC not in each.shape
+    )
+    if bits <= 8 * limit:
+        return None
+    return (
+        f"one thread would need {bits // 8:,} of {limit:,} B of shared memory, so threads share it"
+    )
 
 
 def mended(case: Case, plan: Plan, trace: Trace) -> Plan:
@@ -39,22 +46,21 @@ def mended(case: Case, plan: Plan, trace: Trace) -> Plan:
 
 def _with_rows_that_fit(case: Case, plan: Plan, trace: Trace) -> Plan:
     budget = register_budget(case.target, case.setting.rules.register_file, plan.threads)
-    needed, fewer = _registers(case, plan), plan
-    while _registers(case, fewer) > case.rules.row_registers * budget and max(fewer.workgroup) > 1:
-        most = max(fewer.workgroup)
-        halved = tuple(size // 2 if size == most else size for size in fewer.workgroup)
-        fewer = fewer._replace(workgroup=halved)
-    if fewer != plan:
-        why = f"{max(plan.workgroup)} rows take about {needed} of a thread's {budget} registers"
-        trace.mend("row_registers", f"{why}, so a workgroup takes {max(fewer.workgroup)}")
-    return fewer
+    needed, allowed = _registers(case, plan), case.rules.row_registers * budget
+    if needed <= allowed or max(plan.workgroup) == 1:
+        return plan
+    why = f"{max(plan.workgroup)} rows take about {needed} of a thread's {budget} registers"
+    while _registers(case, plan) > _MARGIN * allowed and (most := max(plan.workgroup)) > 1:
+        halved = tuple(size // 2 if size == most else size for size in plan.workgroup)
+        plan = plan._replace(workgroup=halved)
+    trace.mend("row_registers", f"{why}, so a workgroup takes {max(plan.workgroup)}")
+    return plan
 
 
 def _registers(case: Case, plan: Plan) -> int:
-    """A partial sum for each element that a thread loads, and as much again for each further
-    input that its rows do not share."""
+    """A row has an address, and a register for each element that it loads and no other row does."""
     root = case.root
     tiled = {loop for loop, size in enumerate(plan.workgroup) if size > 1}
     unshared = sum(bool(tiled.intersection(each.loops)) for each in root.inputs)
-    sums = prod(filter(None, plan.workgroup)) * plan.loads
-    return sums * ceil_div(root.inits[0].bits, _REGISTER_BITS) * unshared + _ADDRESS_REGISTERS
+    elements = plan.loads * unshared * ceil_div(root.inits[0].bits, _REGISTER_BITS)
+    return prod(filter(None, plan.workgroup)) * (elements + 1) + _FIXED_REGISTERS

@@ -30,12 +30,12 @@ class Reduction(Strategy[Case, Plan, Config]):
     def match(self, dispatch: Dispatch, setting: Setting, trace: Trace) -> Case | None:
         case = read_case(dispatch.graph, setting)
         if case and not case.is_aligned:
-            if (why := mend.whole_row(case, rows=1)) is None:
+            if (why := mend.lone_row(case)) is None:
                 subgroup = setting.target.subgroup_size
                 raise NotApplicable(
                     f"its length, {case.length}, is no multiple of the subgroup size, {subgroup}"
                 )
-            trace.mend("whole_row", why)
+            trace.mend("lone_row", why)
         return case
 
     def plan(self, case: Case, trace: Trace) -> Plan:
@@ -97,6 +97,7 @@ def read_case(graph: Graph, setting: Setting) -> Case | None:
     case = Case(
         setting=setting,
         rules=setting.table(NAMESPACE),
+        graph=graph,
         root=root,
         members=fusion.members(graph),
         bits=largest_operand_bits(graph, root),
