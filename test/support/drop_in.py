@@ -46,11 +46,8 @@ def compare(run_line):
         "output": (stock.stdout, ours.stdout),
         "diagnostics": (stock.stderr.decode(), ours.stderr),
     }
-    alone = [word.replace(flags.STOCK_SELECT, pipeline.SELECT) for word in arguments]
-    # Where stock reports an error, it is its verifier that speaks.
-    if alone != arguments and stock.returncode == 0 and b"expected-error" not in _input(run_line):
-        outputs = (stock.stdout, _run(alone).stdout)
-        pairs["the Python pass alone"] = tuple(_functions(each, left) for each in outputs)
+    if any(flags.STOCK_SELECT in word for word in arguments):
+        pairs["the Python pass alone"] = _alone([*arguments, "--mlir-print-local-scope"], left)
     return Comparison([name for name, (a, b) in pairs.items() if a != b], outcomes)
 
 
@@ -58,8 +55,11 @@ def _run(arguments, observer=None):
     return driver.run(flags.parse(arguments, "iree-opt"), load_policy("upstream"), observer)
 
 
-def _input(run_line):
-    return run_line.path.read_bytes()
+def _alone(arguments, left):
+    """The functions as stock's selection prints them, and as ours does in its place."""
+    replaced = [word.replace(flags.STOCK_SELECT, pipeline.SELECT) for word in arguments]
+    outputs = native.run("iree-opt", arguments).stdout, _run(replaced).stdout
+    return tuple(_functions(each, left) for each in outputs)
 
 
 def _functions(output, but):
