@@ -39,7 +39,7 @@ def mended(case: Case, plan: Plan, trace: Trace) -> Plan:
     if rules.whole_bytes and plan.loads * case.bits < 8:
         trace.mend("whole_bytes", "a thread that takes half a byte picks it out through scratch")
         plan = plan._replace(loads=8 // case.bits)
-    if rules.row_registers and not case.target.is_nvidia:
+    if rules.row_registers and max(plan.workgroup) > 1 and not case.target.is_nvidia:
         plan = _with_rows_that_fit(case, plan, trace)
     return plan
 
@@ -47,7 +47,7 @@ def mended(case: Case, plan: Plan, trace: Trace) -> Plan:
 def _with_rows_that_fit(case: Case, plan: Plan, trace: Trace) -> Plan:
     budget = register_budget(case.target, case.setting.rules.register_file, plan.threads)
     needed, allowed = _registers(case, plan), case.rules.row_registers * budget
-    if needed <= allowed or max(plan.workgroup) == 1:
+    if needed <= allowed:
         return plan
     why = f"{max(plan.workgroup)} rows take about {needed} of a thread's {budget} registers"
     while _registers(case, plan) > _MARGIN * allowed and (most := max(plan.workgroup)) > 1:

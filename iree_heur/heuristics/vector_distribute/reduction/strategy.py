@@ -5,7 +5,7 @@ from functools import partial
 
 from iree_heur.heuristics.setting import Setting
 from iree_heur.heuristics.strategy import NotApplicable, Strategy
-from iree_heur.heuristics.vector_distribute.reduction import fusion, mend, search, wording
+from iree_heur.heuristics.vector_distribute.reduction import fusion, mend, search, sizing, wording
 from iree_heur.heuristics.vector_distribute.reduction.case import (
     ARG_COMPARE,
     Case,
@@ -76,6 +76,15 @@ class Reduction(Strategy[Case, Plan, Config]):
 
     def verify(self, case: Case, config: Config) -> str | None:
         return next(_violations(case, config), None)
+
+    def corrected(self, case: Case, plan: Plan, trace: Trace) -> Plan:
+        """IREE's own step can ask for part of a subgroup, or for several in an arg_compare."""
+        subgroup = case.target.subgroup_size
+        is_irees = plan.threads == sizing.workgroup_size(case, plan.loads)
+        if is_irees and (plan.threads % subgroup or case.root.name == ARG_COMPARE):
+            trace.mend("one_subgroup", f"IREE's {plan.threads} threads would not be legal")
+            return plan._replace(threads=subgroup)
+        return plan
 
     def neighbours(self, case: Case, plan: Plan) -> Iterable[Plan]:
         return search.nearest_first(case, plan)
