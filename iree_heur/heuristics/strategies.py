@@ -18,7 +18,9 @@ _ORDER = (
     "tile_and_fuse.igemm.ImplicitGemm",
     "simt.untiled.CustomOp",  # only those above may look inside it
     "tile_and_fuse.elementwise.strategy.Forced",
-    "simt.stock_only.VectorDistribute",
+    "vector_distribute.gemm.strategy.DistributedGemm",
+    "vector_distribute.attention.mma.AttentionWithMma",
+    "vector_distribute.attention.reduction.AttentionByReduction",
     "simt.matmul.Matmul",
     "tile_and_fuse.elementwise.strategy.OuterReduction",
     "vector_distribute.reduction.strategy.Reduction",

@@ -41,3 +41,7 @@ class Options:
     use_tile_and_fuse_convolution: bool = _flag(
         True, "iree-codegen-llvmgpu-use-tile-and-fuse-convolution"
     )
+    use_vector_distribution: bool = _flag(True, "iree-codegen-llvmgpu-use-vector-distribution")
+    matmul_c_matrix_threshold: int | None = _flag(
+        None, "iree-codegen-llvmgpu-matmul-c-matrix-threshold"
+    )

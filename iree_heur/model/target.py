@@ -101,6 +101,7 @@ class Target:
     shared_bytes: int
     intrinsics: tuple[Intrinsic, ...]  # in the compiler's order, which breaks ties
     scaled_intrinsics: tuple[Intrinsic, ...]
+    with_virtual_intrinsics: tuple[Intrinsic, ...]  # `intrinsics`, and pairs of them along K
     dma_bits: Sizes
     shared_banks: int
     load_bits: int

@@ -1,7 +1,8 @@
-"""A stable sort that makes the same comparisons as libstdc++'s.
+"""Sorts that make the same comparisons as libstdc++'s.
 
 3.12 to 3.14: IREE's preference among intrinsics has cycles when both M and N are below 32,
-so the winner depends on the sorting algorithm, and `sorted` would pick another.
+so the winner depends on the sorting algorithm, and `sorted` would pick another. So does the
+winner among an attention's pairs of intrinsics, which has ties and is sorted unstably.
 """
 
 from collections.abc import Callable, Sequence
@@ -10,6 +11,7 @@ from typing import TypeVar
 T = TypeVar("T")
 Before = Callable[[T, T], bool]
 _RUN = 7
+_PARTITION_ABOVE = 16
 
 
 def stable_sort(items: Sequence[T], before: Before[T]) -> list[T]:
@@ -49,3 +51,43 @@ def _merge(left: list[T], right: list[T], before: Before[T]) -> list[T]:
             merged.append(left[i])
             i += 1
     return merged + left[i:] + right[j:]
+
+
+def unstable_sort(items: Sequence[T], before: Before[T]) -> list[T]:
+    """Quicksort down to short runs, then one insertion sort."""
+    roughly = _partitioned(list(items), before)
+    run = _insertion_sort(roughly[:_PARTITION_ABOVE], before)
+    for item in roughly[_PARTITION_ABOVE:]:
+        place = len(run)
+        while place and before(item, run[place - 1]):
+            place -= 1
+        run.insert(place, item)
+    return run
+
+
+def _partitioned(items: list[T], before: Before[T]) -> list[T]:
+    if len(items) <= _PARTITION_ABOVE:
+        return items
+    median = _median(items, (1, len(items) // 2, len(items) - 1), before)
+    items[0], items[median] = items[median], items[0]
+    low, high = 1, len(items) - 1
+    while True:
+        while low < len(items) and before(items[low], items[0]):
+            low += 1
+        while before(items[0], items[high]):
+            high -= 1
+        if low >= high:
+            return _partitioned(items[:low], before) + _partitioned(items[low:], before)
+        items[low], items[high] = items[high], items[low]
+        low, high = low + 1, high - 1
+
+
+def _median(items: list[T], places: tuple[int, int, int], before: Before[T]) -> int:
+    a, b, c = places
+    if before(items[a], items[b]):
+        if before(items[b], items[c]):
+            return b
+        return c if before(items[a], items[c]) else a
+    if before(items[a], items[c]):
+        return a
+    return c if before(items[b], items[c]) else b

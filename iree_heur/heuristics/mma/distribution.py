@@ -124,6 +124,15 @@ def k_tiles(case: Case, intrinsic: Intrinsic, k_bits: int) -> Sizes:
     return tiles
 
 
+def divisors(sizes: Sizes, intrinsic_size: int, wanted: int) -> Sizes:
+    """For each loop, a factor of `wanted` that divides it. The innermost is served first."""
+    counts: Sizes = ()
+    for size in reversed((*sizes[:-1], ceil_div(sizes[-1], intrinsic_size))):
+        counts = (gcd(size, wanted), *counts)
+        wanted //= counts[0]
+    return counts
+
+
 def batch_tile(case: Case, intrinsic: Intrinsic) -> Sizes:
     if not case.batch:
         return ()

@@ -1,5 +1,6 @@
 """Which matrix instruction to use."""
 
+from collections.abc import Callable
 from functools import cache, lru_cache
 from math import gcd, lcm, prod
 from typing import NamedTuple
@@ -7,7 +8,7 @@ from typing import NamedTuple
 from iree_heur.heuristics.iree_quirks.sorting import stable_sort
 from iree_heur.heuristics.mma.case import Case
 from iree_heur.heuristics.rules import Intrinsics, SizeClass
-from iree_heur.model.problem import Operation
+from iree_heur.model.problem import Operation, bit_width
 from iree_heur.model.target import Intrinsic, Target
 
 
@@ -33,16 +34,42 @@ class _Shape(NamedTuple):
     compute_bound: bool
 
 
+def is_allowed(intrinsic: Intrinsic, target: Target, rules: Intrinsics) -> bool:
+    return (
+        intrinsic.subgroup_size == target.subgroup_size
+        and (rules.sparse or not intrinsic.sparse_unroll)
+        and not intrinsic.name.startswith(rules.exclude)
+    )
+
+
+def can_widen(intrinsic: Intrinsic, types: tuple[str, ...]) -> bool:
+    """Whether it takes the operands, and sums into the result's type or a wider float."""
+    (*operands, own), acc = intrinsic.types, types[2]
+    is_wider = "f" in own and "f" in acc and bit_width(own) > bit_width(acc) > 0
+    return tuple(operands) == types[:2] and (own == acc or is_wider)
+
+
+def preference(m: int, n: int, k: int, rules: Intrinsics) -> Callable[[Intrinsic, Intrinsic], bool]:
+    """Whether one intrinsic is better than another for innermost sizes that have no size class."""
+    shape = _Shape(
+        m=m,
+        n=n,
+        m_alignment=m,
+        n_alignment=n,
+        k_alignment=k,
+        sparse_k_alignment=0,
+        compute_bound=False,
+    )
+    return lambda a, b: _is_better(a, b, shape, rules)
+
+
 @cache
 def _menu(target: Target, operation: Operation, rules: Intrinsics) -> _Menu:
     listed = target.scaled_intrinsics if operation == "scaled_gemm" else target.intrinsics
     usable = tuple(
         each
         for each in listed
-        if each.subgroup_size == target.subgroup_size
-        and (operation == "conv" or not each.batch)
-        and (rules.sparse or not each.sparse_unroll)
-        and not each.name.startswith(rules.exclude)
+        if is_allowed(each, target, rules) and (operation == "conv" or not each.batch)
     )
     sides = [side for each in usable for side in (each.m, each.n)]
     depths = [each.k_elements * (each.sparse_unroll or 1) for each in usable]

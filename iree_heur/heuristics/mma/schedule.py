@@ -1,12 +1,16 @@
 """A workgroup's share of a GEMM, and shrinking it until it fits."""
 
+from collections.abc import Callable
 from math import prod
 from typing import NamedTuple
 
 from iree_heur.heuristics.mma.case import Case
 from iree_heur.heuristics.rules import Counts
+from iree_heur.heuristics.strategy import NotApplicable
 from iree_heur.model.problem import Sizes, bit_width
 from iree_heur.model.target import Intrinsic
+
+_MAX_SHRINKS = 4096
 
 
 class Schedule(NamedTuple):
@@ -75,11 +79,15 @@ def copies_evenly(case: Case, schedule: Schedule) -> bool:
     m, n, k = schedule.tile
     threads = schedule.subgroups * case.target.subgroup_size
     per_load = case.rules.distribution.copy_bits // bit_width(case.types.rhs)
-    for row in (m if case.lhs_transposed else k, k if case.rhs_transposed else n):
-        loads = row // per_load
-        if loads % threads and threads % loads:
-            return False
-    return True
+    lhs_row, rhs_row = m if case.lhs_transposed else k, k if case.rhs_transposed else n
+    return splits_evenly(lhs_row // per_load, threads) and splits_evenly(
+        rhs_row // per_load, threads
+    )
+
+
+def splits_evenly(loads: int, threads: int) -> bool:
+    """Whether each thread gets as many of a row's loads, or each row as many threads."""
+    return loads % threads == 0 or threads % loads == 0
 
 
 def misfit(case: Case, schedule: Schedule, aligned: bool, buffers: int) -> str | None:
@@ -92,7 +100,7 @@ def misfit(case: Case, schedule: Schedule, aligned: bool, buffers: int) -> str |
     return None
 
 
-def shrink(case: Case, schedule: Schedule) -> Schedule | None:
+def shrink(case: object, schedule: Schedule) -> Schedule | None:
     """The next smaller schedule: one less in the first count above 1, M tiles first."""
     for field in ("m_tiles", "n_tiles", "k_tiles", "m_subgroups", "n_subgroups"):
         counts: Sizes = getattr(schedule, field)
@@ -101,3 +109,21 @@ def shrink(case: Case, schedule: Schedule) -> Schedule | None:
                 smaller = (*counts[:position], count - 1, *counts[position + 1 :])
                 return schedule._replace(**{field: smaller})  # type: ignore[arg-type]
     return None
+
+
+def fit(
+    schedule: Schedule,
+    misfit: Callable[[Schedule], str | None],
+    shrink: Callable[[Schedule], Schedule | None],
+) -> tuple[Schedule, list[str]]:
+    """The first schedule that fits, and why each one before it did not."""
+    reasons = []
+    while why := misfit(schedule):
+        reasons.append(why)
+        smaller = shrink(schedule)
+        if smaller is None:
+            raise NotApplicable(f"no tile fits: even at {schedule.describe()}, {why}")
+        if len(reasons) > _MAX_SHRINKS:
+            raise ValueError("shrink never reaches a smaller schedule")
+        schedule = smaller
+    return schedule, reasons

@@ -44,6 +44,7 @@ def parse_target(text: str, sku: str = "") -> Target:
         chip = Chip(info.workgroup_count, bandwidth, tuple((kind, float(n)) for kind, n in rates))
     # `TargetInfo` mixes the virtual intrinsics into this list.
     names = re.findall(r"<(\w+)>", field("mma", r"[^\]]*"))
+    intrinsics = tuple(each for name in names for each in _with_virtual_forms(name))
     return Target(
         arch=info.arch,
         sku=sku or field("sku", r'[^"]*'),
@@ -51,7 +52,8 @@ def parse_target(text: str, sku: str = "") -> Target:
         subgroup_size=min(info.subgroup_size_choices),
         max_threads=info.max_thread_count_per_workgroup,
         shared_bytes=info.max_workgroup_memory_bytes,
-        intrinsics=tuple(each for name in names for each in _with_sparse_forms(name)),
+        intrinsics=tuple(each for each in intrinsics if not each.name.startswith("VMFMA")),
+        with_virtual_intrinsics=intrinsics,
         scaled_intrinsics=tuple(_scaled(*groups) for groups in re.findall(_SCALED, text)),
         dma_bits=numbers("dma_sizes"),
         shared_banks=int(field("workgroup_memory_bank_count") or 0),
@@ -74,8 +76,8 @@ def _target_info(text: str) -> Any:
 
 
 @cache
-def _with_sparse_forms(name: str) -> tuple[Intrinsic, ...]:
-    if name.startswith("NV_WMMA"):  # TileAndFuse cannot distribute these
+def _with_virtual_forms(name: str) -> tuple[Intrinsic, ...]:
+    if name.startswith("NV_WMMA"):  # no pipeline can distribute these
         return ()
     with session().context:
         mma = gpu.MMAAttr(ir.Attribute.parse(f"#iree_gpu.mma_layout<{name}>"))
@@ -83,9 +85,8 @@ def _with_sparse_forms(name: str) -> tuple[Intrinsic, ...]:
         for number in mma.get_virtual_intrinsics():
             virtual = gpu.VirtualMMAAttr.get(int(number))
             virtual_name = str(virtual).partition("<")[2].rstrip(">")
-            if virtual_name.startswith("VDMFMA"):
-                kind = gpu.VirtualMMAIntrinsicAttr.get(int(number))
-                found.append(_intrinsic(virtual_name, gpu.VirtualMMAAttr(virtual), kind))
+            kind = gpu.VirtualMMAIntrinsicAttr.get(int(number))
+            found.append(_intrinsic(virtual_name, gpu.VirtualMMAAttr(virtual), kind))
     return tuple(found)
 
 
@@ -115,7 +116,7 @@ def _scaled(parameters: str, name: str, lhs: str, rhs: str, acc: str) -> Intrins
     """The bindings give no layout for these. Each lane holds one scale block of one row."""
     m, n, depth, block = map(int, re.findall(r"\d+", name)[-4:])
     k = depth // block
-    plain = _with_sparse_forms(f"MFMA_F32_{m}x{n}x{256 // m}_F16")[0]
+    plain = _with_virtual_forms(f"MFMA_F32_{m}x{n}x{256 // m}_F16")[0]
     layouts = (
         ThreadLayout((1, 1, 1), (m, k, 1), (1, m, 1), (1, 1, block)),
         ThreadLayout((1, 1, 1), (k, 1, n), (n, 1, 1), (1, block, 1)),

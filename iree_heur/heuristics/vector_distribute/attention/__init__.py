@@ -1,0 +1,1 @@
+"""Attention: two chained matmuls with MMA, or else a reduction for each query."""
