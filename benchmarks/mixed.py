@@ -24,15 +24,16 @@ TARGET, FIRST_SEED, REPEATS = "mi300x", 1000, 5
 
 def mixed(wanted):
     """Executables on which stock's selection succeeds."""
-    found = []
+    found = {}
     for seed in count(FIRST_SEED):
         for family in families.names():
             programs, flags = dispatch_parity.batch(family, seed)
             formed = forming.dispatches(programs, TARGET, flags)
             survivors = dispatch_parity.stock(formed, TARGET, [])
-            found += [each for each in formed if dispatch_parity.name_of(each) in survivors]
+            named = {dispatch_parity.name_of(each): each for each in formed}
+            found |= {name: named[name] for name in survivors}
         if len(found) >= wanted:
-            return found[:wanted]
+            return list(found.values())[:wanted]
 
 
 def seconds(command):

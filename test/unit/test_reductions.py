@@ -25,9 +25,9 @@ def softmax(m, k, axes="mk"):
     return p.text(reductions.softmax(p, p.argument(axes, "f32"), "k"))
 
 
-def best_of(k):
+def best_of(k, element="f32"):
     p = Program({"m": 4, "k": k})
-    return p.text(reductions.arg_compare(p, p.argument("mk", "f32"), "k")[1])
+    return p.text(reductions.arg_compare(p, p.argument("mk", element), "k")[1])
 
 
 def matvec(n, k):
@@ -70,6 +70,7 @@ RULES = [
     ("elementwise.whole_rows", softmax(256, 4096, "km"), softmax(256, 64, "km")),
     ("elementwise.unstepped_row", best_of(101), best_of(10)),
     ("reduction.one_subgroup", best_of(256000), best_of(256)),
+    ("reduction.unshared_compare", best_of("?"), best_of(256, "i16")),
     ("reduction.whole_bytes", int4_matvec(32), int4_matvec(128)),
     ("reduction.row_registers", matvec(16, 16384), matvec(8, 16384)),
     ("reduction.lone_row", rms_norm(30011), rms_norm(1001)),
@@ -112,7 +113,7 @@ def test_a_rule_leaves_what_is_well_and_can_be_switched_off():
     stock, tuned = heuristic("upstream"), heuristic("tuned")
     for (key, *_), faulty, well in zip(RULES, found[::2], found[1::2], strict=True):
         table, name = key.split(".")
-        value = "false" if name in ("one_subgroup", "whole_bytes", "lone_row") else 0
+        value = 0 if table == "elementwise" or name == "row_registers" else "false"
         off = heuristic(file(f"{name}.toml", f'base = "tuned"\n{table}.default.{name} = {value}'))
         assert tuned.decide(well).config == stock.decide(well).config, key
         assert tuned.decide(faulty).config != stock.decide(faulty).config, key

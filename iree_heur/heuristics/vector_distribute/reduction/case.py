@@ -32,6 +32,7 @@ class Rules(NamedTuple):
     assumed: Assumed
     lone_row: bool
     one_subgroup: bool
+    unshared_compare: bool
     whole_bytes: bool
     row_registers: Annotated[float, Range(0, 4)]
 

@@ -8,6 +8,7 @@ from iree_heur.model.problem import DYNAMIC, bit_width, ceil_div
 from iree_heur.model.trace import Trace
 
 _REGISTER_BITS = 32
+_NARROWEST_COMPARE = 16
 _FIXED_REGISTERS = 24  # what compiled matvecs take besides their rows
 _MARGIN = 0.75  # the estimate is rough, so a plan that changes anyway stays well below it
 
@@ -29,6 +30,16 @@ def lone_row(case: Case) -> str | None:
     return (
         f"one thread would need {bits // 8:,} of {limit:,} B of shared memory, so threads share it"
     )
+
+
+def unshared_compare(case: Case) -> str | None:
+    """Why this arg_compare does not compile if threads share it."""
+    if case.rules.unshared_compare and case.root.name == ARG_COMPARE:
+        if not case.is_static:
+            return "IREE cannot mask the last step of an arg_compare of dynamic length"
+        if case.root.operands[0].bits < _NARROWEST_COMPARE:
+            return f"LLVM aborts on a shared arg_compare of under {_NARROWEST_COMPARE} bits"
+    return None
 
 
 def mended(case: Case, plan: Plan, trace: Trace) -> Plan:

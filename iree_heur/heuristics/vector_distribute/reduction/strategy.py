@@ -29,6 +29,8 @@ class Reduction(Strategy[Case, Plan, Config]):
 
     def match(self, dispatch: Dispatch, setting: Setting, trace: Trace) -> Case | None:
         case = read_case(dispatch.graph, setting)
+        if case and (why := mend.unshared_compare(case)):
+            raise NotApplicable(why, rule="unshared_compare")
         if case and not case.is_aligned:
             if (why := mend.lone_row(case)) is None:
                 subgroup = setting.target.subgroup_size

@@ -1,0 +1,28 @@
+"""A sample of each family of dispatches. `python -m support.dispatch_parity` runs a long one."""
+
+import pytest
+from support import dispatch_parity, families
+from support.dispatch_parity import TARGETS, Tally, compare
+from support.run import file
+
+from iree_heur.policy.loading import load_policy
+
+SIZE = 16
+
+
+@pytest.mark.parametrize("family", families.names())
+def test_the_python_pass_alone_prints_what_stock_prints(family):
+    tally = Tally()
+    targets = TARGETS[families.names().index(family) % 2 :: 2]
+    for target in targets:
+        compare(family, target, seed=0, tally=tally, size=SIZE)
+    assert not tally.mismatches, tally.mismatches[0]
+    assert tally.compared >= 0.7 * SIZE * len(targets)
+
+
+def test_another_constant_is_a_mismatch(monkeypatch):
+    policy = load_policy(file("p.toml", "[reduction.default]\nload_bits = 32\n"))
+    monkeypatch.setattr(dispatch_parity, "load_policy", lambda _: policy)
+    tally = Tally()
+    compare("memory_bound", "mi300x", seed=0, tally=tally, size=4)
+    assert "partial_reduction" in tally.mismatches[0]
