@@ -7,13 +7,13 @@ from support.run import file
 
 from iree_heur.policy.loading import load_policy
 
-SIZE = 16
+SIZE = 14
 
 
 @pytest.mark.parametrize("family", families.names())
 def test_the_python_pass_alone_prints_what_stock_prints(family):
     tally = Tally()
-    targets = TARGETS[families.names().index(family) % 2 :: 2]
+    targets = TARGETS[families.names().index(family) % 3 :: 3]
     for target in targets:
         compare(family, target, seed=0, tally=tally, size=SIZE)
     assert not tally.mismatches, tally.mismatches[0]

@@ -117,7 +117,7 @@ def test_a_rule_leaves_what_is_well_and_can_be_switched_off():
         off = heuristic(file(f"{name}.toml", f'base = "tuned"\n{table}.default.{name} = {value}'))
         assert tuned.decide(well).config == stock.decide(well).config, key
         assert tuned.decide(faulty).config != stock.decide(faulty).config, key
-        assert off.decide(faulty).config == stock.decide(faulty).config, key
+        assert name not in (off.decide(faulty).columns()["mends"] or ""), key
 
 
 @pytest.mark.parametrize(

@@ -14,10 +14,11 @@ class OpTiling(NamedTuple):
     walked: tuple[bool, ...]  # for each loop, whether a workgroup steps along it
     loop: int  # the one that the threads share
     spread: Spread
+    step: int
 
     @property
     def steps(self) -> Sizes:
-        return self._along(self.spread.step, tuple(map(int, self.walked)))
+        return self._along(self.step, tuple(map(int, self.walked)))
 
     def entries(self) -> dict[str, Value]:
         rank = len(self.walked)

@@ -50,7 +50,12 @@ def mended(case: Case, plan: Plan, trace: Trace) -> Plan:
     if rules.whole_bytes and plan.loads * case.bits < 8:
         trace.mend("whole_bytes", "a thread that takes half a byte picks it out through scratch")
         plan = plan._replace(loads=8 // case.bits)
-    if rules.row_registers and max(plan.workgroup) > 1 and not case.target.is_nvidia:
+    if (
+        rules.row_registers
+        and plan.threads
+        and max(plan.workgroup) > 1
+        and not case.target.is_nvidia
+    ):
         plan = _with_rows_that_fit(case, plan, trace)
     return plan
 

@@ -2,6 +2,7 @@
 
 from math import gcd
 
+from iree_heur.heuristics.iree_quirks import reduction as quirks
 from iree_heur.heuristics.vector_distribute.reduction.case import Case, Plan, Spread
 from iree_heur.heuristics.vector_distribute.reduction.fusion import Member
 from iree_heur.model.problem import DYNAMIC, Sizes, ceil_div
@@ -27,6 +28,8 @@ def workgroup_size(case: Case, loads: int) -> int:
     """A thread for each load of a row; fewer where other rows are there to fill the chip."""
     subgroup, rows, length = case.target.subgroup_size, case.rows, case.length
     most = subgroup if rows > saturating_rows(case) else case.target.max_threads
+    if not length:
+        return quirks.THREADS_FOR_NOTHING
     if case.is_aligned:
         threads = max(length // loads, 1)
         threads = threads if threads <= most else gcd(threads, most)
@@ -68,6 +71,8 @@ def workgroup_tile(case: Case, threads: int) -> Sizes:
 def spread(case: Case, plan: Plan, member: Member) -> Spread:
     """The longest step that divides the op's loop, on as many lanes as it has work for."""
     subgroup, length = case.target.subgroup_size, case.or_assumed(member.length)
+    if not (plan.threads or length):
+        return Spread(loads=plan.loads, lanes=subgroup, subgroups=1)
     if plan.masked:
         subgroups = min(plan.threads // subgroup, ceil_div(length, plan.loads * subgroup))
         return Spread(loads=plan.loads, lanes=subgroup, subgroups=subgroups)

@@ -53,19 +53,21 @@ class Reduction(Strategy[Case, Plan, Config]):
         return trace.step("refine", steps.refine(case, mend.mended(case, plan, trace)))
 
     def lower(self, case: Case, plan: Plan) -> Config:
-        spread = case.setting.steps(NAMESPACE).spread
+        steps = case.setting.steps(NAMESPACE)
         root, others = list[OpTiling](), list[OpTiling]()
         for member in case.members:
             op = member.op
             walked = [row is None for row in member.rows]
             if op.reductions:
                 walked = [loop in op.reductions for loop in range(len(op.bounds))]
+            spread = steps.spread(case, plan, member)
             tiling = OpTiling(
                 position=member.position,
                 reduces=bool(op.reductions),
                 walked=tuple(walked),
                 loop=member.shared_loop,
-                spread=spread(case, plan, member),
+                spread=spread,
+                step=spread.step if plan.threads else 0,
             )
             (root if op is case.root else others).append(tiling)
         return Config(
@@ -119,8 +121,6 @@ def read_case(graph: Graph, setting: Setting) -> Case | None:
         raise NotApplicable(f"{case.target.name} cannot shuffle {case.bits} bits between lanes")
     if case.bits > case.load_bits:
         raise NotApplicable(f"an element of {case.bits} bits is wider than a load")
-    if any(0 in member.op.bounds for member in case.members):
-        raise NotApplicable("a dimension has size zero")
     return case
 
 
