@@ -9,6 +9,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 SHARED = ROOT.parent / "shared"
+CASES = ROOT / "test" / "cases"
 EXAMPLE = ROOT / "examples" / "matmul.mlir"
 BIN = Path(sys.executable).parent
 needs_shared = pytest.mark.skipif(

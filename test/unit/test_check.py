@@ -4,7 +4,7 @@ import subprocess
 import time
 
 import diskcache
-from support.run import BIN, ROOT, SHARED, file, heur, needs_shared, processes_naming, rows
+from support.run import BIN, CASES, ROOT, file, heur, processes_naming, rows
 
 BOOST = ROOT / "passes" / "boost_very_large.toml"
 SLOW, FAILS = "4000x4001x4096 tB +=", "100x100x128 tB +="
@@ -44,9 +44,8 @@ def test_resources_that_cannot_be_read_are_not_called_zero():
     assert "resources unknown" in heur("check", "256x256x256", "-t", "sm_80").stdout
 
 
-@needs_shared
 def test_scratch_that_iree_does_not_warn_of():
-    (row,) = rows("check", SHARED / "cases" / "scratch_without_warning.mlir", status=1)
+    (row,) = rows("check", CASES / "scratch_without_warning.mlir", status=1)
     assert (row["spills"], row["scratch"]) == (0, 1028)
 
 

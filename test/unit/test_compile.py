@@ -7,7 +7,15 @@ import time
 from pathlib import Path
 
 import pytest
-from support.run import BIN, EXAMPLE, SHARED, file, heur, needs_shared, processes_naming, rows
+from support.run import (
+    BIN,
+    CASES,
+    EXAMPLE,
+    file,
+    heur,
+    processes_naming,
+    rows,
+)
 
 from iree_heur import HeurError, compile_model, write_spec
 from iree_heur.lab.inputs import notation
@@ -140,9 +148,8 @@ def test_a_policys_chip_is_a_target():
     )
 
 
-@needs_shared
 def test_the_matmul_that_kills_stock_compiles_with_a_policy_or_its_spec():
-    arguments = [MI300X[0], "--iree-rocm-target=mi355x", SHARED / "cases" / "skinny_crashes.mlir"]
+    arguments = [MI300X[0], "--iree-rocm-target=mi355x", CASES / "skinny_crashes.mlir"]
     write_spec([*arguments, "-o", "spec.mlir"])
     assert ours(*arguments)[0] == stock(*arguments, "--iree-codegen-tuning-spec-path=spec.mlir")
 

@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support.run import EXAMPLE, ROOT, SHARED, file, heur, needs_shared, rows
+from support.run import CASES, EXAMPLE, ROOT, SHARED, file, heur, needs_shared, rows
 
 from iree_heur.lab.inputs.suites import SUITES
 
@@ -68,9 +68,8 @@ def test_a_suite_gets_mma_configs(suite):
     assert all("BF16" in row["config"] for row in found)
 
 
-@needs_shared
 def test_a_sku_and_its_architecture_part_at_the_size_class():
-    path = SHARED / "cases" / "sku_and_arch_disagree.mlir"
+    path = CASES / "sku_and_arch_disagree.mlir"
     (row,) = rows("diff", path, "-t", "mi355x,gfx950")
     assert (row["step"], row["baseline_class"], row["class"]) == ("size_class", "medium", "large")
     text = heur("explain", path, "-t", "mi355x,gfx950").stdout

@@ -5,17 +5,17 @@ import re
 
 import pytest
 from support import drop_in, parity, shapes, tiling_parity
-from support.run import EXAMPLE, SHARED, needs_shared, run
+from support.run import CASES, EXAMPLE, SHARED, needs_shared, run
 from support.shape_parity import mismatches
 
 from iree_heur.lab.commands import run_lines
 from iree_heur.toolchain import native
 
-CASES = [(kind, target) for kind, names in parity.TARGETS.items() for target in names.split()]
+KINDS = [(kind, target) for kind, names in parity.TARGETS.items() for target in names.split()]
 SELECT = "--iree-heur-select-lowering-strategy"
 
 
-@pytest.mark.parametrize(("kind", "target"), CASES)
+@pytest.mark.parametrize(("kind", "target"), KINDS)
 def test_selection_equals_stock(kind, target, tmp_path):
     compared = 0
     for seed in range(1 if kind == "matmul" else 4):  # each draws other flags
@@ -90,9 +90,8 @@ def test_pipelines_and_flags_give_stocks_output(flags):
     assert run("iree-heur-opt", *arguments, status=stock.returncode).stdout == stock.stdout.decode()
 
 
-@needs_shared
 def test_the_matmul_that_kills_stock_gets_the_config_of_3_12():
-    path = SHARED / "cases" / "skinny_crashes.mlir"
+    path = CASES / "skinny_crashes.mlir"
     output = run("iree-heur-opt", "--iree-gpu-test-target=mi355x", SELECT, path).stdout
     assert re.search(
         r"VDMFMA_F32_8x16x64x2_F16.*use_global_load_dma.*workgroup = \[8, 32, 0\]", output

@@ -3,9 +3,8 @@
 from pathlib import Path
 
 import pytest
-from support.run import SHARED, file, heur, needs_shared, rows
+from support.run import CASES, file, heur, rows
 
-CASES = sorted((SHARED / "cases").glob("*.mlir"))
 CONV = "conv 8x3x48x208 by 240x5x5 p2 +="
 
 
@@ -82,8 +81,7 @@ def test_a_healthy_config_that_fills_the_chip_stays():
     assert not any(row["moved"] for row in found)
 
 
-@needs_shared
-@pytest.mark.parametrize("path", CASES, ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", sorted(CASES.glob("*.mlir")), ids=lambda path: path.stem)
 def test_a_known_fault_compiles_to_healthy_mma(path):
     target = path.read_text().split()[2]
     flags = ["--iree-hal-target-device=hip", f"--iree-rocm-target={target}"]
