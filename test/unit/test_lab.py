@@ -65,7 +65,9 @@ def test_compiler_flags_are_obeyed():
 def test_a_suite_gets_mma_configs(suite):
     found = rows("explain", suite, "-t", "mi300x", "--dtype", "bf16")
     assert len(found) >= 8
-    assert all("BF16" in row["config"] for row in found)
+    products = [row for row in found if not row["problem"].startswith(("attention", "1x"))]
+    assert all("BF16" in row["config"] for row in products)
+    assert (len(products) < len(found)) == (suite not in ("cnn", "squares"))
 
 
 def test_a_sku_and_its_architecture_part_at_the_size_class():

@@ -67,7 +67,7 @@ def test_amdsharktuners_rows_are_one_shape():
         ("M,N,K\n1.5,2,3", "line 2: M is '1.5'"),
         ("M,N,K,M\n1,2,3,4", "line 1: two columns are called 'm'"),
         ("M,N,K,dtype\n1,2,3,f61", "line 2: unknown type 'f61'"),
-        ("M,N,K,tA\n1,2,3,maybe", "line 2: transpose_a is 'maybe'"),
+        ("M,N,K,tA\n1,2,3,maybe", "line 2: ta is 'maybe'"),
         (f"M,N,K\n{'9' * 5000},2,3", "line 2: a size is past the limit of 2,147,483,647"),
         ("2147483647x2147483647x2", "line 1: an operand is past the limit"),
         ("1x2x3\n4096x4096", "line 2: '4096x4096' is neither MxNxK nor BxMxNxK"),

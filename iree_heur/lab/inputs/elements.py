@@ -16,12 +16,12 @@ _SPELLINGS = {
     "f64": "fp64 double float64 f64_r",
     "i8": "int8 s8 si8 i8_r",
     "i32": "int32 s32 si32 i32_r",
-    "f8": "fp8 float8",  # the target's own E4M3
+    "f8": "fp8 float8 f8_r",  # the target's own E4M3
     "f8E4M3FN": "float8_e4m3fn e4m3",
-    "f8E4M3FNUZ": "float8_e4m3fnuz",
-    "f8E5M2": "float8_e5m2 e5m2 bf8",
-    "f8E5M2FNUZ": "float8_e5m2fnuz",
-    "mxfp4": "f4e2m1fn fp4 mxf4",
+    "f8E4M3FNUZ": "float8_e4m3fnuz f8_fnuz_r",
+    "f8E5M2": "float8_e5m2 e5m2 bf8 bf8_r",
+    "f8E5M2FNUZ": "float8_e5m2fnuz bf8_fnuz_r",
+    "mxfp4": "f4e2m1fn fp4 mxf4 f4_r",
     "mxfp8": "mxf8",
 }
 TYPES = {
@@ -32,17 +32,22 @@ TYPES = {
 def element_type(word: str) -> str:
     name = TYPES.get(word.strip().lower().removeprefix("torch."))
     if name is None:
-        raise HeurError(f"unknown type '{word}'; {suggestion(word, TYPES)}")
+        raise HeurError(f"unknown type '{word[:80]}'; {suggestion(word[:80], TYPES)}")
     return name
+
+
+def on_target(dtype: str, target: Target | None) -> str:
+    if dtype != "f8":
+        return dtype
+    return "f8E4M3FNUZ" if target and target.family == "cdna3" else "f8E4M3FN"
 
 
 def types_of(dtype: str, acc: str, target: Target | None) -> Types:
     if dtype in SCALED:
         return Types(SCALED[dtype], SCALED[dtype], "f32", SCALE, SCALE)
-    if dtype == "f8":
-        dtype = "f8E4M3FNUZ" if target and target.family == "cdna3" else "f8E4M3FN"
+    dtype = on_target(dtype, target)
     wide = "i32" if dtype[0] == "i" else "f64" if dtype == "f64" else "f32"
-    return Types(dtype, dtype, acc or wide)
+    return Types(dtype, dtype, on_target(acc, target) or wide)
 
 
 def check_sizes(sizes: Sizes) -> None:

@@ -11,7 +11,7 @@ from iree_heur.lab.inputs.attention import Attention
 from iree_heur.lab.inputs.contraction import Operand
 from iree_heur.lab.inputs.elements import MAX_SIZE, TYPES, check_sizes, element_type
 from iree_heur.lab.inputs.reductions import Reduction
-from iree_heur.lab.inputs.shapes import AnyShape, Conv, Einsum, Matmul, Shape
+from iree_heur.lab.inputs.shapes import Conv, Einsum, Matmul, Shape
 from iree_heur.model.problem import Sizes
 from iree_heur.support.errors import HeurError, suggestion
 
@@ -35,14 +35,10 @@ class _Form(NamedTuple):
     pattern: re.Pattern[str]  # of what follows the keyword; its last group holds the traits
     example: str
     fields: tuple[str, ...]
-    make: Callable[[list[str], dict[str, Any]], AnyShape]
+    make: Callable[[list[str], dict[str, Any]], Shape]
 
 
 def parse(text: str, dtype: str = "f16") -> Shape:
-    return parse_any(text, dtype)
-
-
-def parse_any(text: str, dtype: str = "f16") -> AnyShape:
     """`dtype` serves where the text names none."""
     text = text.strip()
     keyword = KEYWORD.match(text)
@@ -56,7 +52,9 @@ def parse_any(text: str, dtype: str = "f16") -> AnyShape:
 
 
 def is_trait(word: str) -> bool:
-    """Whether the word can follow a matmul's sizes."""
+    """Whether the word can follow a shape's sizes."""
+    if re.fullmatch(rf"(g|kv|v)\d+|[psd]{SIZES}", word.lower()):
+        return True
     return word.lower().partition("=")[0] in {*TYPES, *_SWITCHES, "acc", "out", "+"}
 
 

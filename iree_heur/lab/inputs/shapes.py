@@ -14,6 +14,7 @@ from iree_heur.lab.inputs.elements import (
     check_elements,
     check_sizes,
     crossed,
+    on_target,
     types_of,
 )
 from iree_heur.lab.inputs.elements import element_type as element_type
@@ -30,7 +31,7 @@ def _check(contraction: Contraction, sizes: Sizes) -> None:
     lhs, acc = contraction.types.lhs, contraction.types.acc
     for narrow in filter(None, (lhs, contraction.result)):
         fits = narrow == acc or bit_width(narrow) < bit_width(acc)
-        if not fits or (narrow[0] == "i") != (acc[0] == "i"):
+        if not fits or narrow in SCALED or (narrow[0] == "i") != (acc[0] == "i"):
             raise HeurError(f"{narrow} does not go with an accumulator of {acc}")
 
 
@@ -65,9 +66,17 @@ class Matmul(NamedTuple):
         types = types_of(self.dtype, self.acc, target)
         if types.lhs_scale:
             bounds: Sizes = (self.batch, self.m, self.n, self.k // SCALE_BLOCK, SCALE_BLOCK)
-            return Contraction(bounds, _SCALED_OPERANDS, types, self.accumulate, self.result)
+            return Contraction(
+                bounds, _SCALED_OPERANDS, types, self.accumulate, on_target(self.result, target)
+            )
         operands = _LHS[self.transpose_a], _RHS[self.transpose_b], _RESULT
-        return Contraction((self.batch, *self[:3]), operands, types, self.accumulate, self.result)
+        return Contraction(
+            (self.batch, *self[:3]),
+            operands,
+            types,
+            self.accumulate,
+            on_target(self.result, target),
+        )
 
 
 _LHS, _RHS, _RESULT = (
@@ -176,7 +185,11 @@ class Conv(NamedTuple):
         operands = tuple(tuple(map(numbered, operand)) for operand in named)
         bounds = tuple(sizes[name] for name in order)
         return Contraction(
-            bounds, operands, types_of(self.dtype, self.acc, target), self.accumulate, self.result
+            bounds,
+            operands,
+            types_of(self.dtype, self.acc, target),
+            self.accumulate,
+            on_target(self.result, target),
         )
 
 
@@ -215,7 +228,9 @@ class Einsum(NamedTuple):
 
     def contraction(self, target: Target | None) -> Contraction:
         types = types_of(self.dtype, self.acc, target)
-        return Contraction(self.bounds, self.operands, types, self.accumulate, self.result)
+        return Contraction(
+            self.bounds, self.operands, types, self.accumulate, on_target(self.result, target)
+        )
 
 
 def einsum_of(operands: tuple[Operand, ...], problem: Problem) -> Einsum:
@@ -228,5 +243,4 @@ def einsum_of(operands: tuple[Operand, ...], problem: Problem) -> Einsum:
 
 _EMPTY = Contraction((), (), Types("", "", ""))
 Contractible = Matmul | Conv | Einsum
-AnyShape = Contractible | Attention | Reduction
-Shape = AnyShape
+Shape = Contractible | Attention | Reduction

@@ -8,6 +8,7 @@ from decimal import Decimal
 from typing import Any, NamedTuple, TypeVar
 
 from iree_heur.lab.inputs.notation import whole
+from iree_heur.lab.inputs.reading import LIKE_A_PROBLEM, Reading
 from iree_heur.support.errors import HeurError
 
 T = TypeVar("T")
@@ -30,8 +31,13 @@ class Row(NamedTuple):
 
     def count(self, *names: str, default: int | None = None) -> int:
         cell = self.text(*names)
-        if cell.isdecimal():
+        if cell.isdecimal() and (cell[0] != "0" or cell == "0"):
             return whole(cell)
+        if re.fullmatch(r"0\d+", cell):
+            raise HeurError(
+                f"{names[0].upper()} is '{cell[:80]}', with a leading zero: "
+                "was a number such as 4,096 written without quotes?"
+            )
         if not cell and default is not None:
             return default
         # Without a fraction, 4,096 and 4.096 can only be thousands; 4.000 could be either.
@@ -62,8 +68,14 @@ class Row(NamedTuple):
             raise HeurError(f"{name} is '{cell}', not a number") from None
 
 
-def _column(cell: str) -> str:
-    return re.sub(r"[\s-]+", "_", cell.strip().lstrip("#").strip().lower())
+def column(cell: str) -> str:
+    """A column's name, without Markdown's emphasis or the index that hipblaslt-bench prints."""
+    name = re.sub(r"^\[\d+\]:", "", cell.strip().lstrip("#").strip(" *`_").lower())
+    return re.sub(r"[\s-]+", "_", name)
+
+
+def bare(name: str) -> str:
+    return name.replace("_", "")
 
 
 class Header(NamedTuple):
@@ -76,7 +88,7 @@ def find_header(text: str, headers: Sequence[set[str]]) -> Header | None:
     """The first line that names all the columns of one of `headers`."""
     for start, line in enumerate(text.split("\n", _MOST_TITLES)[:_MOST_TITLES]):
         for delimiter in ",;\t|":
-            names = list(map(_column, next(_reader([line[:_LONGEST_HEADER]], delimiter))))
+            names = list(map(column, next(_reader([line[:_LONGEST_HEADER]], delimiter))))
             if any(header <= set(names) for header in headers):
                 return Header(start, delimiter, names)
     return None
@@ -84,29 +96,64 @@ def find_header(text: str, headers: Sequence[set[str]]) -> Header | None:
 
 def read(text: str, headers: Sequence[set[str]]) -> Iterator[Row] | None:
     header = find_header(text, headers)
-    return _rows(text.split("\n"), *header) if header else None
+    return rows(text, header, Reading(dtype="")) if header else None
 
 
 def _reader(lines: list[str], delimiter: str) -> Any:
     return csv.reader((f"{line}\n" for line in lines), delimiter=delimiter, skipinitialspace=True)
 
 
-def _rows(lines: list[str], start: int, delimiter: str, names: list[str]) -> Iterator[Row]:
-    reader = _reader(lines[start:], delimiter)
+def rows(text: str, header: Header, reading: Reading) -> Iterator[Row]:
+    """Every row has every column of the header."""
+    start, delimiter, names = header
+    lines = text.split("\n")
+    for number, title in enumerate(lines[:start], 1):
+        if LIKE_A_PROBLEM.search(title[:_LONGEST_HEADER]) and not title.lstrip().startswith("#"):
+            raise HeurError(f"line {number}: this looks like a row, but stands above the header")
     if twice := [name for name in names if name and names.count(name) > 1]:
         raise HeurError(f"line {start + 1}: two columns are called '{twice[0]}'")
+    reader = _reader(lines[start:], delimiter)
+    line = start + 1
     try:
-        next(reader)
         for record in reader:
-            cells = [_unguarded(cell.strip()) for cell in record]
-            joined = "".join(cells)
-            is_noise = not joined.strip("-: ") or (joined[0] == "#" and not any(cells[1:]))
-            if any(cells[len(names) :]) and not is_noise:
-                raise HeurError(f"line {start + reader.line_num}: more cells than the header has")
-            if not is_noise and (cells[0][:1].isdigit() or list(map(_column, cells)) != names):
-                yield Row(start + reader.line_num, dict(zip(names, cells, strict=False)), delimiter)
+            if start + reader.line_num > line:
+                _check_quotes(record, line)
+            cells = _cells(record, delimiter)
+            is_header = bool(cells) and not cells[0].isdigit() and column(cells[0]) == names[0]
+            if cells and not (is_header and list(map(column, cells)) == names):
+                if len(cells) != len(names):
+                    cells = _fitted(cells, names, line, reading)
+                yield Row(line, dict(zip(names, cells, strict=True)), delimiter)
+            line = start + reader.line_num + 1
     except csv.Error as error:
-        raise HeurError(f"line {start + reader.line_num}: {error}") from None
+        raise HeurError(f"line {line}: {error}") from None
+
+
+def _cells(record: list[str], delimiter: str) -> list[str]:
+    """None for a blank row, a rule or a comment."""
+    cells = [cell.strip() for cell in record]
+    joined = "".join(cells)
+    if not joined.strip("-:= ") or (joined[0] == "#" and not any(cells[1:])):
+        return []
+    if delimiter == "|":
+        return [cell.strip("*`") for cell in cells]
+    return list(map(_unguarded, cells)) if "'" in joined else cells
+
+
+def _fitted(cells: list[str], names: list[str], line: int, reading: Reading) -> list[str]:
+    if any(cells[len(names) :]):
+        raise HeurError(f"line {line}: more cells than the header has")
+    if any(names[len(cells) :]):
+        reading.line = line
+        reading.note("fewer cells than the header has")
+    return (cells + [""] * len(names))[: len(names)]
+
+
+def _check_quotes(record: list[str], line: int) -> None:
+    """A quote that is left open swallows the rows below it."""
+    for cell in record:
+        if "\n" in cell.strip() and any(map(LIKE_A_PROBLEM.search, cell.split("\n"))):
+            raise HeurError(f"line {line}: a quote opens here, and takes in the rows below")
 
 
 def converted(
@@ -134,14 +181,12 @@ def _unguarded(cell: str) -> str:
     return cell[1:] if cell[:1] == "'" and cell.startswith(_FORMULA_STARTS, 1) else cell
 
 
-def as_csv(rows: Iterable[Iterable[object]], delimiter: str = ",") -> str:
+def as_csv(rows: Iterable[Iterable[object]], delimiter: str = ",", guarded: bool = True) -> str:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    starts = _FORMULA_STARTS if guarded else ()
     buffer = io.StringIO()
     csv.writer(buffer, delimiter=delimiter, lineterminator="\n").writerows(
-        [
-            f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
-            for cell in row
-        ]
+        [f"'{cell}" if isinstance(cell, str) and cell.startswith(starts) else cell for cell in row]
         for row in rows
     )
     return buffer.getvalue()

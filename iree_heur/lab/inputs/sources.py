@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from iree_heur.drivers.kernels.items import Item, Machine
-from iree_heur.lab.inputs import miopen, notation, shape_lists
-from iree_heur.lab.inputs.shape_lists import Entry
-from iree_heur.lab.inputs.shapes import element_type
+from iree_heur.lab.inputs import notation, shape_lists
+from iree_heur.lab.inputs.elements import element_type
+from iree_heur.lab.inputs.reading import Entry
 from iree_heur.lab.inputs.suites import SUITES
 from iree_heur.lab.inputs.typed import Former
 from iree_heur.support import files
@@ -70,7 +70,7 @@ def _entries(source: str, dtype: str) -> list[Entry]:
     if suite in SUITES:
         entries = SUITES[suite](element_type(" ".join(types) or dtype))
         return [entry._replace(shape=entry.shape.checked()) for entry in entries]
-    if re.match(r"\s*(\d[^./]*$|conv |einsum )", source) or miopen.COMMAND.search(source):
-        return shape_lists.of_line(source, dtype)
+    if typed := shape_lists.typed(source, dtype):
+        return typed
     hint = "" if Path(source).suffix else f"; for a suite, {suggestion(source, SUITES)}"
     raise HeurError(f"'{source}' is no file, and no shape such as 4096x1024x512{hint}")

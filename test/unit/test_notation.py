@@ -1,0 +1,120 @@
+"""Shapes as text, and lists with a damaged line."""
+
+import random
+import re
+
+import pytest
+from support import shapes
+from support.run import file, rows
+
+from iree_heur import HeurError
+from iree_heur.lab.inputs import notation, shape_lists
+from iree_heur.lab.inputs.attention import Attention
+from iree_heur.lab.inputs.elements import TYPES
+from iree_heur.lab.inputs.reductions import KINDS, Reduction
+from iree_heur.lab.inputs.shapes import Conv
+
+NAMES = sorted(set(TYPES.values()))
+
+
+def any_shape(rng):
+    kind, size = rng.random(), lambda: shapes.size(rng)
+    if kind < 0.15:
+        shape = Attention(
+            *(rng.choice([1, 8, 32]) for _ in range(2)),
+            *(size() for _ in range(3)),
+            kv_heads=rng.choice([0, 1, 8]),
+            value_size=rng.choice([0, 64]),
+            mask=rng.choice(["", "mask", "causal"]),
+        )
+    elif kind < 0.25:
+        sizes = tuple(size() for _ in range(rng.randint(1, 3)))
+        shape = Reduction(rng.choice(list(KINDS)), sizes)
+    else:
+        shape = shapes.shape(rng)._replace(acc=rng.choice([""] * 30 + NAMES))
+        shape = shape._replace(result=rng.choice([""] * 15 + NAMES))
+    if isinstance(shape, Conv):
+        steps = [rng.choice([1, 2, 8, 16, 32]) for _ in range(rng.choice([1, len(shape.image)]))]
+        shape = shape._replace(stride=tuple(steps * (len(shape.image) // len(steps))))
+    try:
+        return shape._replace(dtype=rng.choice(NAMES)).checked()
+    except HeurError:
+        return any_shape(rng)
+
+
+def test_any_shape_survives_printing_and_reading_back():
+    rng = random.Random(1)
+    wanted = [any_shape(rng) for _ in range(1500)]
+    assert [notation.parse(str(shape), "f32") for shape in wanted] == wanted
+    listed = shape_lists.read(file("list", "\n".join(map(str, wanted))), "f32")
+    assert [each.shape for each in listed] == wanted
+
+
+@pytest.mark.parametrize(
+    ("text", "printed"),
+    [
+        ("conv 1x224x224x3 by 768x32x32 f16 s32", "conv 1x224x224x3 by 768x32x32 f16 s32"),
+        ("conv 1x64x64x3 by 8x8x8 s8", "conv 1x64x64x3 by 8x8x8 f16 s8"),
+        ("conv 1x64x64x3 by 8x8x8 s8 s2", "conv 1x64x64x3 by 8x8x8 i8 s2"),
+        ("64x64x64 s8", "64x64x64 i8"),
+        ("matvec 14336x4096 bf16", "1x14336x4096 bf16 tB"),
+        ("Attention 1x8x16x16x64 kv8 v64", "attention 1x8x16x16x64 f16"),
+    ],
+)
+def test_one_problem_has_one_text(text, printed):
+    assert str(notation.parse(text)) == printed
+
+
+def test_the_compiler_forms_one_dispatch_of_each_kind():
+    typed = ["attention 1x8x64x128x64 f8 kv2 causal", "attention 2x2x1x64x32 f32 v16 mask"]
+    typed += ["layernorm 2x8x768", "rmsnorm 1x4096 bf16", "softmax 4x512", "matvec 256x1024"]
+    found = rows("explain", *typed, "-t", "mi355x")
+    assert [row["problem"] for row in found] == [str(notation.parse(each)) for each in typed]
+    assert all("VectorDistribute" in row["translation_info"] for row in found[2:])
+    assert not any("forms no dispatch" in (row["reason"] or "") for row in found)
+
+
+def _sizes(rng):
+    return [rng.choice([64, 96, 128, 1280, 4096]) + rng.randrange(1000) for _ in range(3)]
+
+
+# A header, and how to write one problem.
+FORMS = [
+    ("", lambda rng: str(any_shape(rng))),
+    ("", lambda rng: "layer {}: {}x{}x{} bf16".format(rng.randrange(9), *_sizes(rng))),
+    ("name,M,N,K,notes\n", lambda rng: "up,{},{},{},slow".format(*_sizes(rng))),
+    ("shape;dtype\n", lambda rng: "{}x{}x{};bf16".format(*_sizes(rng))),
+    ("| M | N | K |\n|-|-|-|\n", lambda rng: "| {} | {} | {} |".format(*_sizes(rng))),
+    ("", lambda rng: "convfp16 -n {} -c {} -k {} -F 1".format(*_sizes(rng))),
+    ("", lambda rng: "hipblaslt-bench -m {} -n {} -k {} -r f16_r".format(*_sizes(rng))),
+    ("", lambda rng: "- {{function: matmul, M: {}, N: {}, K: {}, a_type: h}}".format(*_sizes(rng))),
+    ("", lambda rng: "GemmTunableOp_Half_TN,tn_{}_{}_{},Default,0.1".format(*_sizes(rng))),
+    ("transA,transB,m,n,k,a_type,x-Gflops\n", lambda rng: "T,N,{},{},{},h,9".format(*_sizes(rng))),
+]
+
+
+def damaged(line, rng):
+    """With its line end, which may be lost too. `#` is left out: a comment is no damage."""
+    line += "\n"
+    at = rng.randrange(len(line))
+    noise = rng.choice([*"\"',;:|\\ -x0k\t\n{[", "", "", "", ""])
+    return line[:at] + noise + line[at + rng.choice([0, 1, 1, 3]) :]
+
+
+def test_a_damaged_line_never_loses_a_problem_in_silence(capsys):
+    rng, outcomes = random.Random(2), set()
+    for _ in range(1000):
+        header, problem = rng.choice(FORMS)
+        lines, hit = [f"{problem(rng)}\n" for _ in range(3)], rng.randrange(3)
+        lines[hit] = damaged(lines[hit].rstrip("\n"), rng)
+        text = header + "".join(lines)
+        try:
+            found = shape_lists.read(file("list", text), "f16")
+        except HeurError as error:
+            assert re.search(r"line \d", str(error)), text
+            outcomes.add("refused")
+            continue
+        told = capsys.readouterr().err
+        assert len(found) >= 3 or re.search(r"lines? \d|skipped", told), text
+        outcomes.add("read" if len(found) >= 3 else "told")
+    assert outcomes == {"refused", "read", "told"}
