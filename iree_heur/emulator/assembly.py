@@ -1,0 +1,111 @@
+"""Reads the assembly that LLVM prints for a kernel."""
+
+import re
+from typing import NamedTuple
+
+from iree_heur.emulator.errors import NotRun
+
+ARCHITECTURES = re.compile(r"gfx(90a|942|950|110\d|115\d|120\d)")
+_LINE = re.compile(r"([\w.$]+):|([a-z]\w*)\s*(.*)")
+# Commas and spaces separate words, except inside brackets.
+_WORD = re.compile(r"(?:[^\s,(\[]|\([^)]*\)|\[[^\]]*\])+")
+
+
+class Instruction(NamedTuple):
+    mnemonic: str
+    operands: tuple[str, ...]
+    modifiers: dict[str, str]  # a bare one, such as `offen`, has the empty value
+    line: int
+    text: str
+    partner: "Instruction | None" = None  # the second half of a dual issue
+
+
+class Argument(NamedTuple):
+    kind: str
+    offset: int
+    size: int
+
+
+class Program(NamedTuple):
+    arch: str
+    instructions: list[Instruction]
+    labels: dict[str, int]
+    settings: dict[str, int]  # the `.amdhsa_` directives
+    arguments: list[Argument]
+    workgroup_size: tuple[int, ...]
+    lanes: int
+
+    @property
+    def is_cdna(self) -> bool:
+        return self.arch.startswith("gfx9")
+
+
+def parse(text: str, name: str | None = None) -> Program:
+    """The kernel of that name, or else the first."""
+    target = re.search(r'\.amdgcn_target ".*?(gfx\w+)', text)
+    descriptor = re.search(
+        rf"\.amdhsa_kernel ({re.escape(name) if name else '[^ ]+?'})\n(.*?)\.end_amdhsa_kernel",
+        text,
+        re.DOTALL,
+    )
+    if target is None or descriptor is None:
+        raise NotRun("the assembly holds no such AMD kernel")
+    if not ARCHITECTURES.fullmatch(target[1]):
+        raise NotRun(f"the emulator does not know {target[1]}")
+    metadata = _metadata(text, descriptor[1])
+    size = re.search(r"\.reqd_workgroup_size:\s+- (\d+)\s+- (\d+)\s+- (\d+)", metadata)
+    if size is None:
+        raise NotRun("the kernel states no workgroup size")
+    instructions, labels = _body(text, descriptor[1])
+    found = re.findall(r"\.offset: +(\d+)\s+\.size: +(\d+)\s+\.value_kind: +(\w+)", metadata)
+    settings = re.findall(r"\.amdhsa_(\w+) (\d+)\n", descriptor[2])
+    return Program(
+        arch=target[1],
+        instructions=instructions,
+        labels=labels,
+        settings={key: int(value) for key, value in settings},
+        arguments=[Argument(kind, int(offset), int(size)) for offset, size, kind in found],
+        workgroup_size=tuple(map(int, size.groups())),
+        lanes=32 if re.search(r"\.wavefront_size: +32", metadata) else 64,
+    )
+
+
+def _metadata(text: str, name: str) -> str:
+    entries = text.partition("amdhsa.kernels:")[2].split("\n  - ")
+    return next((each for each in entries if f" {name}.kd" in each or f"'{name}.kd" in each), "")
+
+
+def _body(text: str, name: str) -> tuple[list[Instruction], dict[str, int]]:
+    start = text.find(f"\n{name}:") + 1
+    instructions: list[Instruction] = []
+    labels: dict[str, int] = {}
+    for number, line in enumerate(text[start:].splitlines(), text.count("\n", 0, start) + 1):
+        code = line.partition(";")[0].strip()
+        if code.startswith((".Lfunc_end", ".section")):
+            break
+        if match := _LINE.fullmatch(code):
+            if match[1]:
+                labels[match[1]] = len(instructions)
+            else:
+                instructions.append(instruction(code, number))
+    return instructions, labels
+
+
+def instruction(text: str, line: int = 0) -> Instruction:
+    first, _, second = text.partition(" :: ")
+    mnemonic, _, rest = first.partition(" ")
+    words = list(_WORD.finditer(rest))
+    count = 0  # the first word is an operand, and so is each that follows a comma
+    for word in words:
+        if count and "," not in rest[words[count - 1].end() : word.start()]:
+            break
+        count += 1
+    modifiers = (word[0].partition(":") for word in words[count:])
+    return Instruction(
+        mnemonic=mnemonic,
+        operands=tuple(word[0] for word in words[:count]),
+        modifiers={key: value for key, _, value in modifiers},
+        line=line,
+        text=text,
+        partner=instruction(second, line) if second else None,
+    )
