@@ -25,22 +25,27 @@ def compile_model(
     *,
     data_tile: bool = False,
     verify: bool = False,
+    run: bool = False,
 ) -> Summary:
     """Does what `iree-compile` does with `arguments`, with the policy's configs."""
     loaded = load_policy(policy)
     job = job_for([fspath(each) for each in arguments], loaded)
-    return whole_program.run(job._replace(data_tile=data_tile), loaded, verify)
+    return whole_program.run(job._replace(data_tile=data_tile), loaded, verify, run)
 
 
 def write_spec(
-    arguments: Arguments, policy: PolicySource = "upstream", *, verify: bool = False
+    arguments: Arguments,
+    policy: PolicySource = "upstream",
+    *,
+    verify: bool = False,
+    run: bool = False,
 ) -> Summary:
     """Writes a tuning spec to the `-o` in `arguments`, which are `iree-compile`'s."""
     loaded = load_policy(policy)
     job = job_for([fspath(each) for each in arguments], loaded)
     if job.line.switch("split-input-file"):
         raise HeurError("a spec is for one program, not for --split-input-file")
-    return whole_program.run(job._replace(goal="spec"), loaded, verify)
+    return whole_program.run(job._replace(goal="spec"), loaded, verify, run)
 
 
 def candidates(shape: str, target: str, policy: PolicySource = "upstream") -> "list[Lowering]":

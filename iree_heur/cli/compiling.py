@@ -27,6 +27,11 @@ def _parse(command: str, summary: str, arguments: list[str]) -> tuple[Any, list[
         action="store_true",
         help="read every kernel, and replace the config of an unhealthy one",
     )
+    parser.add_argument(
+        "--run",
+        action="store_true",
+        help="with --verify: run each changed kernel on the CPU; a wrong one is unhealthy",
+    )
     if command == "compile":
         parser.add_argument("--data-tile", action="store_true", help="data-tile the matmuls first")
     # With a value, --verify is iree-compile's switch for the IR verifier.
@@ -47,11 +52,13 @@ def _report(policy: str, summary: Summary) -> int:
 def compile(arguments: list[str]) -> int:
     options, rest = _parse("compile", "Compiles with a policy's configs.", arguments)
     summary = api.compile_model(
-        rest, options.policy, data_tile=options.data_tile, verify=options.verify
+        rest, options.policy, data_tile=options.data_tile, verify=options.verify, run=options.run
     )
     return _report(options.policy, summary)
 
 
 def spec(arguments: list[str]) -> int:
     options, rest = _parse("spec", "Writes a policy's configs as a tuning spec.", arguments)
-    return _report(options.policy, api.write_spec(rest, options.policy, verify=options.verify))
+    return _report(
+        options.policy, api.write_spec(rest, options.policy, verify=options.verify, run=options.run)
+    )

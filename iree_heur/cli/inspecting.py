@@ -65,6 +65,7 @@ def check(arguments: list[str]) -> int:
     with Command("check") as command:
         command.takes_targets()
         command.compiles()
+        command.add("--run", action="store_true", help="also run each AMD kernel on the CPU")
         exclusive = command.parser.add_mutually_exclusive_group()
         exclusive.add_argument(
             "--baseline", help="compile what moved from this policy; report what got worse"
@@ -78,7 +79,7 @@ def check(arguments: list[str]) -> int:
         if options.data_tile:
             machines = [on._replace(tiling=policy) for on in machines]
         return command.emit(
-            check.report(command.items(machines), policy, baseline, command.builder)
+            check.report(command.items(machines), policy, baseline, command.builder, options.run)
         )
 
 

@@ -25,7 +25,9 @@ class Summary(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
-def run(job: Job, policy: Policy, verify: bool = False) -> Summary:
+def run(job: Job, policy: Policy, verify: bool = False, run_kernels: bool = False) -> Summary:
+    if run_kernels and not verify:
+        raise HeurError("--run is a part of --verify: give both")
     line, notes = job.line, tuple[str, ...]()
     if line.value("compile-mode", "std") == "hal-executable" and not policy.is_upstream:
         raise HeurError("--compile-mode=hal-executable selects where a policy cannot reach")
@@ -38,7 +40,7 @@ def run(job: Job, policy: Policy, verify: bool = False) -> Summary:
         if verify:
             from iree_heur.drivers.kernels import inspection
 
-            job, findings = inspection.verified(job, policy)
+            job, findings = inspection.verified(job, policy, run_kernels)
             notes += findings
         with launch.worker(job) as finished:
             dispatches = [each for said in finished.said for each in said]

@@ -1,6 +1,8 @@
 """One dispatch as a module of its own, to compile with any config."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from threading import Lock
 
 from iree.compiler import ir
@@ -44,6 +46,14 @@ def root_indices(executable: str, name: str) -> tuple[tuple[structure.Terms, ...
     with _CONTEXT:
         module = ir.Module.parse(executable, session().context)
         return structure.indices(walk.scan(_function(module, name)).root)
+
+
+@contextmanager
+def opened(executable: str, name: str) -> Iterator[ir.Operation]:
+    """A copy of the function, to read or to change. No other thread uses MLIR meanwhile."""
+    with _CONTEXT:
+        module = ir.Module.parse(executable, session().context)
+        yield _function(module, name)
 
 
 def _function(module: ir.Module, name: str) -> ir.Operation:

@@ -3,7 +3,8 @@
 import io
 import re
 import subprocess
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from textwrap import shorten
@@ -11,6 +12,40 @@ from time import perf_counter
 from typing import Any, Literal, NamedTuple
 
 from iree_heur.toolchain import native
+
+# A binary does not say how it is launched. The IR after these passes does.
+_PRINT_LAUNCH = (
+    "--mlir-print-ir-after="
+    "iree-codegen-verify-workgroup-distribution,iree-hal-translate-target-executable-variants"
+)
+
+
+class Code(NamedTuple):
+    """What it takes to run a kernel."""
+
+    assembly: str
+    grid: tuple[int, ...]  # x, y and z; empty if it is not static
+    tile_counts: tuple[int, ...]  # along each loop that the workgroups share out, outermost first
+
+
+class Verdict(NamedTuple):
+    """Of a run on the CPU."""
+
+    numbers: Literal["right", "wrong"] | None  # None: not run, which is never a pass
+    detail: str  # the reference that it matches, what is wrong, or why it was not run
+    scope: str = ""  # "whole", or which workgroups ran
+    steps: int = 0
+    seconds: float = 0.0  # of CPU time
+
+    def describe(self) -> str:
+        if self.numbers is None:
+            return f"not run: {self.detail}"
+        return f"{self.numbers}: {self.detail}"
+
+
+def tally(verdicts: Iterable[Verdict]) -> str:
+    counts = Counter(each.numbers for each in verdicts)
+    return f"{counts['right']} right, {counts['wrong']} wrong, {counts[None]} not run"
 
 
 class Kernel(NamedTuple):
@@ -25,16 +60,27 @@ class Kernel(NamedTuple):
     lds: int | None = None
     threads: int | None = None
     seconds: float = 0.0
+    verdict: Verdict | None = None  # if a run was asked for
+
+    @property
+    def is_wrong(self) -> bool:
+        return self.verdict is not None and self.verdict.numbers == "wrong"
 
     @property
     def is_healthy(self) -> bool:
-        return self.status == "ok" and not self.spills and not self.scratch
+        return self.status == "ok" and not (self.spills or self.scratch or self.is_wrong)
 
     def finding(self) -> str:
         if self.status != "ok":
             return f"{self.status}: {self.detail}"
-        found = [f"{self.spills} spills"] * bool(self.spills)
-        return ", ".join(found + [f"{self.scratch} B of scratch"] * bool(self.scratch))
+        found = []
+        if self.verdict and self.is_wrong:
+            found.append(self.verdict.describe())
+        if self.spills:
+            found.append(f"{self.spills} spills")
+        if self.scratch:
+            found.append(f"{self.scratch} B of scratch")
+        return ", ".join(found)
 
 
 def failure(status: int | None, log: str, timeout: float | None) -> Kernel:
@@ -49,23 +95,53 @@ def failure(status: int | None, log: str, timeout: float | None) -> Kernel:
 
 def build(executable: str, name: str, arguments: Sequence[str], timeout: float | None) -> Kernel:
     """`executable` is a module with one `hal.executable`; `name` is the kernel to read."""
+    return build_code(executable, name, arguments, timeout, wanted=False)[0]
+
+
+def build_code(
+    executable: str, name: str, arguments: Sequence[str], timeout: float | None, wanted: bool = True
+) -> tuple[Kernel, Code | None]:
+    """Also gives the code of an AMD kernel, if it is `wanted`: that takes longer."""
     with TemporaryDirectory(prefix="iree-heur-") as directory:
         command = [native.tool("iree-compile"), *arguments, "--compile-mode=hal-executable"]
         command += ["--mlir-disable-threading", "--mlir-print-op-on-diagnostic=false"]
         command += [f"--iree-hal-dump-executable-binaries-to={directory}", "-"]
+        if wanted:
+            command += [f"--iree-hal-dump-executable-intermediates-to={directory}", _PRINT_LAUNCH]
         start = perf_counter()
         try:
             result = native.execute(command, executable.encode(), timeout, scratch=directory)
         except subprocess.TimeoutExpired:
-            return failure(None, "", timeout)
-        seconds = perf_counter() - start
+            return failure(None, "", timeout), None
+        seconds, log = perf_counter() - start, result.stderr.decode(errors="replace")
         if result.returncode:
-            kernel = failure(result.returncode, result.stderr.decode(errors="replace"), timeout)
+            kernel = failure(result.returncode, log, timeout)
         elif binaries := list(Path(directory).glob("*.hsaco")):
             kernel = read_hsaco(binaries[0].read_bytes())[name]
         else:
             kernel = Kernel("ok", "resources unknown: the driver allocates registers for PTX")
-    return kernel._replace(seconds=seconds)
+        listing = None if result.returncode else next(Path(directory).glob("*.rocmasm"), None)
+        code = _code(listing.read_text(), log, name) if listing else None
+    return kernel._replace(seconds=seconds), code
+
+
+def _code(assembly: str, printed: str, name: str) -> Code:
+    symbol = rf'@"?{re.escape(name)}"?[ (]'
+    grid: tuple[int, ...] = ()
+    if count := re.search(rf"export \w* ?{symbol}(.*?)hal\.return (.*?) :", printed, re.DOTALL):
+        known = dict(re.findall(r"(%\w+) = arith.constant (\d+) : index", count[1]))
+        if known.keys() >= set(sizes := count[2].split(", ")):
+            grid = tuple(int(known[size]) for size in sizes)
+    loop = re.search(
+        rf"func {symbol}.*?scf\.forall \([^)]*\) "
+        r"(?:in|= \([0, ]*\) to) \(([\d, ]+)\)(?: step \(([\d, ]+)\))?",
+        printed,
+        re.DOTALL,
+    )
+    ends = loop[1].split(",") if loop else []
+    steps = loop[2].split(",") if loop and loop[2] else ["1"] * len(ends)
+    counts = (-(-int(end) // int(step)) for end, step in zip(ends, steps, strict=True))
+    return Code(assembly, grid, tuple(counts))
 
 
 def read_hsaco(binary: bytes) -> dict[str, Kernel]:

@@ -19,9 +19,10 @@ from iree_heur.drivers.kernels import cache, pool
 from iree_heur.drivers.kernels.items import Item, Machine
 from iree_heur.ir import standalone
 from iree_heur.model.lowering import Lowering
+from iree_heur.model.target import Target
 from iree_heur.policy.policy import built_in
 from iree_heur.toolchain import kernels
-from iree_heur.toolchain.kernels import Kernel
+from iree_heur.toolchain.kernels import Kernel, Verdict
 
 T = TypeVar("T")
 Request = tuple[Item, Lowering | None]  # None leaves the choice to stock
@@ -39,12 +40,21 @@ class _Unit(NamedTuple):
     config: Lowering | None
     arguments: list[str]
     timeout: float
+    run_on: Target | None  # if the kernel is also to be run
 
     def build(self) -> Kernel:
         text = self.executable
         if self.config:
             text = standalone.configured(text, self.name, self.config)
-        return kernels.build(text, self.name, self.arguments, self.timeout)
+        if self.run_on is None or self.run_on.is_nvidia:
+            return kernels.build(text, self.name, self.arguments, self.timeout)
+        from iree_heur.drivers.numbers import verdict
+
+        kernel, code = kernels.build_code(text, self.name, self.arguments, self.timeout)
+        if code is None:
+            return kernel
+        found = verdict.of_executable(self.executable, self.name, self.run_on, code)
+        return kernel._replace(verdict=found)
 
 
 def _extract(programs: list[bytes], job: Job, timeout: float) -> list[list[Extracted] | Kernel]:
@@ -70,8 +80,10 @@ class Builder:
         self.store, self.executor, self.timeout, self.progress = store, executor, timeout, progress
         self.compiled = self.reused = 0
 
-    def kernels(self, requests: Sequence[Request]) -> list[Kernel]:
-        keys = [self._key(*request) for request in requests]
+    def kernels(self, requests: Sequence[Request], run: bool = False) -> list[Kernel]:
+        """With `run`, each also runs on the CPU and has a verdict."""
+        plain = [self._key(*request) for request in requests]
+        keys = [cache.key("run", key, _judges()) for key in plain] if run else plain
         done = {key: kernel for key in keys if (kernel := self._recall(key))}
         self.reused += len(done)
         for key, (item, _) in zip(keys, requests, strict=True):
@@ -88,11 +100,21 @@ class Builder:
                 line = item.machine.line.without(*TOOL_FLAGS)
                 arguments = [flag for flag in line.spelled() if "-dump-" not in flag]
                 units[key] = _Unit(
-                    dispatch.executable, dispatch.name, config, arguments, self.timeout
+                    executable=dispatch.executable,
+                    name=dispatch.name,
+                    config=config,
+                    arguments=arguments,
+                    timeout=self.timeout,
+                    run_on=item.machine.target if run else None,
                 )
         tasks = {key: (unit.build,) for key, unit in units.items()}
+        plain_keys = dict(zip(keys, plain, strict=True))
         for key, kernel in self.run("compiling", tasks):
             done[key] = self.store[key] = kernel
+            if run and kernel.status == "ok":
+                self.store[plain_keys[key]] = kernel._replace(verdict=None)
+        if run:
+            return [_judged(done[key], item) for key, (item, _) in zip(keys, requests, strict=True)]
         return [done[key] for key in keys]
 
     def dispatches(self, items: Sequence[Item]) -> list[Extracted | Kernel]:
@@ -156,6 +178,24 @@ def default_builder() -> Iterator[Builder]:
     """For work that has no command line to say how to compile."""
     with pool.executor() as executor, cache.open_cache() as store:
         yield Builder(store, executor, DEFAULT_TIMEOUT, progress=sys.stderr.isatty())
+
+
+def _judges() -> str:
+    from iree_heur.drivers.numbers import verdict
+
+    return verdict.fingerprint()
+
+
+def _judged(kernel: Kernel, item: Item) -> Kernel:
+    if kernel.verdict:
+        return kernel
+    if kernel.status != "ok":
+        reason = "it does not compile"
+    elif item.machine.target.is_nvidia:
+        reason = "the emulator runs only AMD's kernels"
+    else:
+        reason = kernel.detail
+    return kernel._replace(verdict=Verdict(None, reason))
 
 
 def _program(item: Item) -> str:

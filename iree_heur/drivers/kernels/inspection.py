@@ -4,10 +4,11 @@ from iree_heur.drivers.compile import launch
 from iree_heur.drivers.compile.job import Extracted, Forced, Job
 from iree_heur.drivers.kernels.builder import default_builder
 from iree_heur.drivers.kernels.items import Item, Machine, of_extracted
-from iree_heur.drivers.kernels.repair import repaired
+from iree_heur.drivers.kernels.repair import Repair, repaired
 from iree_heur.policy.policy import Policy
 from iree_heur.support.errors import HeurError
 from iree_heur.toolchain.child_process import Finished
+from iree_heur.toolchain.kernels import tally
 
 
 def _items(job: Job) -> list[tuple[Item, Extracted]]:
@@ -21,13 +22,15 @@ def _items(job: Job) -> list[tuple[Item, Extracted]]:
     ]
 
 
-def verified(job: Job, policy: Policy) -> tuple[Job, tuple[str, ...]]:
+def verified(job: Job, policy: Policy, run: bool = False) -> tuple[Job, tuple[str, ...]]:
     """The job with a healthy config forced on each unhealthy kernel, and a line about each."""
     if job.line.switch("split-input-file"):
         raise HeurError("--verify takes one program, not --split-input-file")
-    items = [item for item, _ in _items(job)]
+    found = _items(job)
+    items = [item for item, _ in found]
+    changed = [at for at, (_, each) in enumerate(found) if each.changed]
     with default_builder() as builder:
-        repairs = repaired(items, policy, builder)
+        repairs = repaired(items, policy, builder, changed if run else None)
     forced, notes = [], []
     for item, repair in zip(items, repairs, strict=True):
         if not repair.first.is_healthy:
@@ -40,7 +43,16 @@ def verified(job: Job, policy: Policy) -> tuple[Job, tuple[str, ...]]:
     unread = sum(each.kernel.is_healthy and each.kernel.spills is None for each in repairs)
     total = f"verified {len(items)} kernels: {len(forced)} replaced, {left} still unhealthy"
     notes.append(total + f"; {unread} compile, but their registers cannot be read" * bool(unread))
+    if run:
+        notes += _runs(items, repairs)
     return job._replace(forced=tuple(forced)), tuple(notes)
+
+
+def _runs(items: list[Item], repairs: list[Repair]) -> list[str]:
+    pairs = zip(items, repairs, strict=True)
+    ran = [(item.name, each.kernel.verdict) for item, each in pairs if each.kernel.verdict]
+    notes = [f"{name}: {each.describe()}" for name, each in ran if each.numbers is None]
+    return [*notes, f"of {len(ran)} changed kernels, {tally(each for _, each in ran)}"]
 
 
 def culprits(job: Job, policy: Policy, said: list[Extracted]) -> list[str]:

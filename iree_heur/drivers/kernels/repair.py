@@ -1,6 +1,6 @@
 """Looks for a config whose kernel is healthy, by compiling."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -29,18 +29,30 @@ class Repair(NamedTuple):
         return f"{self.first.finding()}; {outcome}"
 
 
-def repaired(items: Sequence[Item], policy: Policy, builder: Builder) -> list[Repair]:
+def repaired(
+    items: Sequence[Item], policy: Policy, builder: Builder, run: Collection[int] | None = None
+) -> list[Repair]:
+    """`run` has the positions of the items to run on the CPU. Every replacement then runs too."""
     bound = heuristics(items, policy)
     decisions = [item.decide(bound[item.machine]) for item in items]
-    kernels = builder.kernels([(i, each.config) for i, each in zip(items, decisions, strict=True)])
+    requests = [(item, each.config) for item, each in zip(items, decisions, strict=True)]
+    ran = (
+        dict(zip(run, builder.kernels([requests[at] for at in run], run=True), strict=True))
+        if run
+        else {}
+    )
+    rest = iter(builder.kernels([each for at, each in enumerate(requests) if at not in ran]))
+    kernels = [ran.get(at) or next(rest) for at in range(len(items))]
     repairs = [Repair(kernel, kernel) for kernel in kernels]
     waiting = {
         at: islice(bound[items[at].machine].fallbacks(decisions[at]), MAX_ATTEMPTS)
         for at, kernel in enumerate(kernels)
         if not kernel.is_healthy
     }
-    while trials := {at: config for at, rest in waiting.items() if (config := next(rest, None))}:
-        results = builder.kernels([(items[at], config) for at, config in trials.items()])
+    while trials := {at: config for at, more in waiting.items() if (config := next(more, None))}:
+        results = builder.kernels(
+            [(items[at], config) for at, config in trials.items()], run is not None
+        )
         for (at, config), kernel in zip(trials.items(), results, strict=True):
             repairs[at] = repairs[at]._replace(attempts=repairs[at].attempts + 1)
             if kernel.is_healthy:

@@ -12,13 +12,17 @@ from iree_heur.lab.report.columns import Columns
 from iree_heur.lab.report.forms import Report, Table
 from iree_heur.lab.report.plots import roofline
 from iree_heur.policy.policy import Policy
-from iree_heur.toolchain.kernels import Kernel
+from iree_heur.toolchain.kernels import Kernel, tally
 
 _RESOURCES = ("vgprs", "agprs", "spills", "scratch", "lds", "occupancy")
 
 
 def report(
-    items: Sequence[Item], policy: Policy, baseline: Policy | None, builder: Builder
+    items: Sequence[Item],
+    policy: Policy,
+    baseline: Policy | None,
+    builder: Builder,
+    run: bool = False,
 ) -> Report:
     items = _data_tiled(items, builder)
     decided = decisions(items, policy)
@@ -29,13 +33,15 @@ def report(
     requests = [
         (items[at], side[at].config) for side in (decided, earlier) if side for at in wanted
     ]
-    built = builder.kernels(requests)
+    built = builder.kernels(requests, run)
     kernels = dict(zip(wanted, built, strict=False))
     references = dict(zip(wanted, built[len(wanted) :], strict=False))
     rows = []
     for at, (item, decision) in enumerate(zip(items, decided, strict=True)):
         row = columns.identity(item) | {"policy": policy.name} | columns.outcome(decision)
         row |= _measured(item, policy, kernels.get(at))
+        if run:
+            row |= _numbers(row, kernels.get(at))
         if baseline:
             row |= _against(kernels.get(at), references.get(at), earlier[at])
         rows.append(row)
@@ -44,9 +50,11 @@ def report(
         summary = f"{len(wanted)} of {len(rows)} moved from {baseline.name}; {len(found)} got worse"
     else:
         summary = f"{len(found)} of {len(rows)} have findings"
+    if run:
+        summary += f"; {tally(each.verdict for each in kernels.values() if each.verdict)}"
     summary += f" ({builder.compiled} compiled, {builder.reused} from the cache)."
     notes = dict.fromkeys(row["note"] for row in rows if row["note"])
-    parts = [_table(found if baseline else rows), *notes, summary]
+    parts = [_table(found if baseline else rows, run), *notes, summary]
     plot = partial(roofline, items, policy, rows)
     return Report(f"check under {policy.name}", rows, parts, plot, status=int(bool(found)))
 
@@ -82,7 +90,26 @@ def _measured(item: Item, policy: Policy, kernel: Kernel | None) -> Columns:
     }
 
 
+def _numbers(row: Columns, kernel: Kernel | None) -> Columns:
+    verdict = kernel.verdict if kernel else None
+    if verdict is None:
+        return {
+            "numbers": None,
+            "ran": None,
+            "compared": None,
+            "note": "Those that have not moved are not run.",
+        }
+    result: Columns = {"numbers": verdict.numbers, "ran": verdict.scope or None, "compared": None}
+    if verdict.numbers == "right":
+        result["compared"] = verdict.detail
+    elif verdict.numbers is None:
+        result["note"] = f"{row['name'] or row['problem']} on {row['target']}: {verdict.describe()}"
+    return result
+
+
 def _is_worse(kernel: Kernel, reference: Kernel) -> bool:
+    if kernel.is_wrong and not reference.is_wrong:
+        return True
     return reference.status == "ok" and (
         kernel.status != "ok"
         or (kernel.spills or 0) > (reference.spills or 0)
@@ -102,7 +129,7 @@ def _against(kernel: Kernel | None, reference: Kernel | None, was: Decision) -> 
     return row
 
 
-def _table(rows: list[Columns]) -> Table:
+def _table(rows: list[Columns], run: bool) -> Table:
     cells = [
         [
             *(row[key] for key in ("name", "problem", "target")),
@@ -111,8 +138,10 @@ def _table(rows: list[Columns]) -> Table:
                 "?" if row[key] is None and row["status"] == "ok" else row[key]
                 for key in _RESOURCES
             ),
+            *((row["numbers"] or "not run", row["ran"]) if run else ()),
             row["finding"],
         ]
         for row in rows
     ]
-    return Table(["name", "problem", "target", "config", *_RESOURCES, "finding"], cells)
+    ran = ("numbers", "ran") if run else ()
+    return Table(["name", "problem", "target", "config", *_RESOURCES, *ran, "finding"], cells)
