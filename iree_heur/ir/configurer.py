@@ -135,7 +135,8 @@ class Configurer:
             problem = self._reader.problem(root, body.splits, body.custom_op is not None)
         except Declined as refusal:
             return Dispatch(None, graph, str(refusal))
-        return Dispatch(problem, graph)
+        # Two ops are the root and its fill, unless the root starts from values in memory.
+        return Dispatch(problem, graph, is_fused=len(body.ops) > 2 - problem.reads_init)
 
     def _read_executable(self, text: str) -> Surroundings:
         target = self._outside.target

@@ -16,6 +16,7 @@ class Dispatch:
     problem: Problem | TiledProblem | None  # the root, if it is a matmul or a convolution
     source: Graph | Callable[[], Graph]  # a function may raise Declined
     reason: str = ""  # why there is no problem
+    is_fused: bool = False  # other ops than a fill share the kernel with the problem
 
     @cached_property
     def graph(self) -> Graph:
@@ -31,7 +32,7 @@ class Dispatch:
 
     def detached(self) -> "Dispatch":
         """A copy that outlives the IR that it was read from."""
-        return Dispatch(self.problem, self.graph, self.reason)
+        return Dispatch(self.problem, self.graph, self.reason, self.is_fused)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Dispatch, (self.problem, self.graph, self.reason)
+        return Dispatch, (self.problem, self.graph, self.reason, self.is_fused)

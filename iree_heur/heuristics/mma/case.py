@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal
 from iree_heur.heuristics.rules import Rules, SizeClass
 from iree_heur.heuristics.setting import Setting
 from iree_heur.heuristics.strategy import NotApplicable
+from iree_heur.model.dispatch import Dispatch
 from iree_heur.model.options import Options
 from iree_heur.model.problem import DYNAMIC, Loops, Problem, Sizes, Types, ceil_div
 from iree_heur.model.target import Chip, Target
@@ -30,6 +31,7 @@ class Case:
     rhs_transposed: bool  # N is not contiguous in the RHS
     size_class: SizeClass = "medium"  # once that step has run
     fitted_bytes: int = 0  # of shared memory, when the schedule was found to fit
+    fused: Dispatch | None = None  # if other ops share the root's kernel
     is_searching: bool = False  # the steps are looking at another candidate
 
     target: Target = field(init=False)

@@ -30,6 +30,7 @@ class Rules(NamedTuple):
     skinny: CountOrOff
     tiny_k: Count
     prefetch_stages: Stages
+    outer_steps: bool
 
 
 def objection(case: Case[Rules]) -> str | None:
@@ -81,6 +82,11 @@ def tiling(case: Case[Rules], tile: Tile) -> Tiling:
     outer, inner, spread = len(op.parallel) - 2, len(op.reductions), partitionable(op)
     kept = (1,) * outer + (tile.m, tile.n)
     per_thread = (max(tile.m // tile.x, 1), max(tile.n // tile.y, 1))
+    steps_outer = case.rules.outer_steps and any(op.bounds[at] != 1 for at in op.reductions[:-1])
+    if steps_outer:
+        why = "a thread would unroll every reduction loop but the last, so step through them"
+        case.trace.mend("outer_steps", why)
+    walked = op.reductions if steps_outer else ()
     return Tiling(
         threads=(tile.x, tile.y, 1),
         workgroup=(
@@ -88,7 +94,7 @@ def tiling(case: Case[Rules], tile: Tile) -> Tiling:
             *[1] * inner,
         ),
         thread=(1,) * outer + per_thread + (0,) * inner,
-        reduction=(0,) * (len(op.bounds) - 1) + (tile.k,),
+        reduction=(*(int(loop in walked) for loop in range(len(op.bounds) - 1)), tile.k),
     )
 
 
