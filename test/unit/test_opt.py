@@ -72,4 +72,4 @@ def test_the_driver_starts_without_the_labs_libraries():
     script = f"import sys, iree_heur.drivers.opt.main as m; m.run({arguments}); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "mma_kind" in Path("out.mlir").read_text()
-    assert not {"jinja2", "matplotlib", "tabulate", "iree.compiler.dialects.linalg"} & set(loaded)
+    assert not {"jinja2", "matplotlib", "rich", "iree.compiler.dialects.linalg"} & set(loaded)

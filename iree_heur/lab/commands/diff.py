@@ -68,7 +68,9 @@ def _moves(rows: list[Columns], before: str, after: str) -> Table:
         for row in rows
     ]
     return Table(
-        ["name", "problem", "target", "class", before, after, "parts at", "warning"], cells
+        ["name", "problem", "target", "class", before, after, "parts at", "warning"],
+        cells,
+        (before, after, "warning"),
     )
 
 

@@ -2,17 +2,13 @@
 
 from collections.abc import Sequence
 from functools import partial
-from textwrap import fill
 
 from iree_heur.drivers.kernels.items import Item, decisions
 from iree_heur.heuristics.select import Decision
 from iree_heur.lab.report import columns
-from iree_heur.lab.report.forms import Report, Table
+from iree_heur.lab.report.forms import Part, Report, Story, Table
 from iree_heur.lab.report.plots import roofline
-from iree_heur.model.trace import Line
 from iree_heur.policy.policy import Policy
-
-_WIDTH = 100
 
 
 def report(items: Sequence[Item], policy: Policy, in_full: bool) -> Report:
@@ -21,7 +17,7 @@ def report(items: Sequence[Item], policy: Policy, in_full: bool) -> Report:
         columns.identity(item) | {"policy": policy.name} | columns.outcome(decision)
         for item, decision in zip(items, decided, strict=True)
     ]
-    parts: list[Table | str] = [_table(rows)]
+    parts: list[Part] = [_table(rows)]
     if in_full or len({(item.name, item.describe()) for item in items}) == 1:
         pairs = zip(items, decided, strict=True)
         parts = [_story(item, policy, decision) for item, decision in pairs]
@@ -52,7 +48,7 @@ def _table(rows: list[columns.Columns]) -> Table:
         ]
         for row in rows
     ]
-    return Table(headers, cells)
+    return Table(headers, cells, beneath=("config", "mends", "warning"))
 
 
 def heading(item: Item, policy: Policy) -> str:
@@ -60,17 +56,7 @@ def heading(item: Item, policy: Policy) -> str:
     return f"{name}{item.describe()} on {item.machine.name}, policy {policy.name}"
 
 
-def paragraphs(title: str, lines: Sequence[Line]) -> str:
-    indent = " " * 13
-    wrap = partial(
-        fill, width=_WIDTH, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
-    )
-    return "\n".join(
-        [title, *(wrap(text, initial_indent=f"  {label:<11}") for label, text in lines)]
-    )
-
-
-def _story(item: Item, policy: Policy, decision: Decision) -> str:
+def _story(item: Item, policy: Policy, decision: Decision) -> Story:
     lines = [line for event in decision.story() for line in event.lines()]
     if config := decision.config:
         lines += [
@@ -81,4 +67,4 @@ def _story(item: Item, policy: Policy, decision: Decision) -> str:
         if not any(label == "declined" for label, _ in lines):
             lines.append(("declined", decision.reason))
         lines.append(("", "Stock IREE decides this one."))
-    return paragraphs(heading(item, policy), lines)
+    return Story(heading(item, policy), lines)

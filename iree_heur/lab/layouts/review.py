@@ -11,7 +11,7 @@ from iree_heur.lab.commands import explain
 from iree_heur.lab.layouts import drawing, simulate
 from iree_heur.lab.report import columns
 from iree_heur.lab.report.columns import Columns
-from iree_heur.lab.report.forms import Report, Table
+from iree_heur.lab.report.forms import Part, Report, Story, Table
 from iree_heur.model.problem import Problem
 from iree_heur.model.trace import Line, Trace
 from iree_heur.policy.policy import Policy
@@ -111,14 +111,14 @@ def _reasons(layout: Layout, trace: Trace) -> list[Line]:
 def report(subjects: Sequence[Subject], damage: Damage | None) -> Report:
     """With `damage`, each layout is also run, and a single one is drawn."""
     rows: list[Columns] = []
-    parts: list[Table | str] = []
+    parts: list[Part] = []
     for identity, title, layout, lines in subjects:
         row: Columns = identity | {
             "layout": layout and layout.attribute(),
             "reason": None if layout else lines[0][1],
         }
         row["tile"] = layout and "x".join(map(str, layout.tile))
-        parts.append(explain.paragraphs(title, lines))
+        parts.append(Story(title, lines))
         if layout and damage:
             found = damage.done_to(layout)
             passed, message = _proof(layout, damage)

@@ -1,49 +1,89 @@
 """A command's result, and its forms: text, Markdown, JSON, CSV and HTML."""
 
 import json
-import re
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
 from iree_heur.lab.inputs.sheets import as_csv
+from iree_heur.model.trace import Line
+from iree_heur.toolchain import native
+
+_SETTING = {
+    "target": ("baseline_target", "target"),
+    "baseline": ("baseline_policy",),
+    "policy": ("policy",),
+}
+
+
+class Story(NamedTuple):
+    """Labelled lines under a title, as `explain` prints them."""
+
+    title: str
+    lines: Sequence[Line]
+
+    def printable(self) -> tuple[str, list[Line]]:
+        return cell(self.title), [(cell(label), cell(text)) for label, text in self.lines]
 
 
 class Table(NamedTuple):
     headers: Sequence[str]
     rows: Sequence[Sequence[object]]
+    beneath: Collection[str] = ()  # columns that go under their row together, if it is too wide
+    stories: Sequence[Callable[[], Sequence[Story]]] = ()  # by row: what it opens on a page
 
-    def pruned(self) -> "Table":
-        """Cells as text, without the columns that are empty."""
-        cells = [[_cell(value) for value in row] for row in self.rows]
+    def printable(self) -> tuple[list[str], list[list[str]]]:
+        """Headers and cells as text, without the columns that are empty."""
+        cells = [[cell(value) for value in row] for row in self.rows]
         kept = [at for at in range(len(self.headers)) if any(row[at] for row in cells)]
-        return Table([self.headers[at] for at in kept], [[row[at] for at in kept] for row in cells])
+        return [cell(self.headers[at]) for at in kept], [[row[at] for at in kept] for row in cells]
 
-    def text(self) -> str:
-        return _tabulate(self.pruned(), "simple")
 
-    def markdown(self) -> str:
-        headers, rows = self.pruned()
-        return _tabulate(Table(headers, [[_inert(str(c)) for c in row] for row in rows]), "github")
+Part = Table | Story | str  # a text of several lines keeps its layout
 
 
 class Report(NamedTuple):
     title: str
     rows: list[dict[str, Any]]  # everything, in input order
-    parts: Sequence[Table | str]  # what people read
+    parts: Sequence[Part]  # what people read
     plot: Any = None  # makes the picture, for HTML only
     status: int = 0
 
+    def setting(self) -> dict[str, str]:
+        """What a reader who did not run the command needs to know."""
+        found = {"compiler": f"IREE {native.compiler_version()}"}
+        for name, keys in _SETTING.items():
+            values = dict.fromkeys(cell(row.get(key)) for row in self.rows for key in keys)
+            found[name] = ", ".join(filter(None, values))
+        return {name: value for name, value in found.items() if value}
+
     def text(self) -> str:
-        return _joined([part if isinstance(part, str) else part.text() for part in self.parts])
+        from iree_heur.lab.report import terminal
+
+        width = terminal.screen_width()
+
+        def form(part: Part) -> str:
+            if isinstance(part, Table):
+                return terminal.table(*part.printable(), part.beneath, width) if part.rows else ""
+            if isinstance(part, Story):
+                return terminal.story(*part.printable(), width)
+            return part if "\n" in part else "\n".join(terminal.wrapped(cell(part), width))
+
+        return _joined([form(part) for part in self.parts])
 
     def markdown(self) -> str:
-        def form(part: Table | str) -> str:
-            if isinstance(part, Table):
-                return part.markdown()
-            fence = "`" * max(3, *(len(run) + 1 for run in ["", *re.findall("`+", part)]))
-            return f"{fence}\n{part}\n{fence}" if "\n" in part else _inert(part)
+        from iree_heur.lab.report import markdown, terminal
 
-        return _joined([f"### {_inert(self.title)}", *map(form, self.parts)])
+        def form(part: Part) -> str:
+            if isinstance(part, Table):
+                return markdown.table(*part.printable()) if part.rows else ""
+            said = terminal.story(*part.printable()) if isinstance(part, Story) else part
+            return markdown.paragraph(said)
+
+        setting = "; ".join(f"{name} {value}" for name, value in self.setting().items())
+        title = f"### {markdown.inline(cell(self.title))}"
+        return _joined(
+            [title, *map(form, self.parts), markdown.inline(f"Made by iree-heur: {setting}.")]
+        )
 
     def json(self) -> str:
         rows = (json.dumps(row, ensure_ascii=False) for row in self.rows)
@@ -54,28 +94,23 @@ class Report(NamedTuple):
         return as_csv([columns, *([row.get(name) for name in columns] for row in self.rows)])
 
     def html(self) -> str:
-        from iree_heur.lab.report import templates
+        from iree_heur.lab.report import templates, terminal
 
-        parts = [part if isinstance(part, str) else part.pruned() for part in self.parts]
+        def form(part: Part) -> Table | str:
+            if isinstance(part, Table):
+                return Table(*part.printable())
+            return terminal.story(*part.printable()) if isinstance(part, Story) else part
+
         plot = self.plot() if self.plot else None
+        parts = [form(part) for part in self.parts]
         return templates.render("report.html", title=self.title, parts=parts, plot=plot)
 
 
-def _cell(value: object) -> str:
+def cell(value: object) -> str:
     if value is None:
         return ""
     text = f"{value:g}" if isinstance(value, float) else str(value)
     return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
-
-
-def _inert(text: str) -> str:
-    return re.sub(r"([\\`*|<>\[\]&~]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", text)
-
-
-def _tabulate(table: Table, form: str) -> str:
-    from tabulate import tabulate
-
-    return tabulate(table.rows, table.headers, form, disable_numparse=True) if table.rows else ""
 
 
 def _joined(parts: list[str]) -> str:
