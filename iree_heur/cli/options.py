@@ -12,8 +12,8 @@ from iree_heur.cli.main import COMMANDS
 from iree_heur.drivers.kernels import items
 from iree_heur.drivers.kernels.items import Item, Machine
 from iree_heur.ir import private
-from iree_heur.lab.inputs import sources
 from iree_heur.lab.inputs.shapes import element_type
+from iree_heur.lab.inputs.sources import Sources
 from iree_heur.lab.inputs.suites import SUITES
 from iree_heur.lab.report.forms import Report
 from iree_heur.model.target import ARCHITECTURES, SKUS
@@ -27,8 +27,9 @@ if TYPE_CHECKING:
     from iree_heur.drivers.kernels.builder import Builder
 
 _INPUT = (
-    "an .mlir file; a shape such as 4096x4096x4096 bf16; an MIOpen command in quotes; "
-    f"a shape list, or - for one on standard input; or a suite: {', '.join(SUITES)}"
+    "an .mlir file or a folder of dumps; a shape such as 4096x4096x4096 bf16; "
+    "an MIOpen command in quotes; a shape list; - for MLIR or a list on standard input; "
+    f"or a suite: {', '.join(SUITES)}"
 )
 _FORMS = ("json", "csv", "markdown", "html")
 
@@ -129,11 +130,7 @@ class Command(ExitStack):
         return load_policy(*self.options.policy or [default])
 
     def machines(self, *policies: Policy, default: Sequence[str] = ()) -> list[Machine]:
-        names = (
-            self.options.target
-            or [*filter(None, [sources.stated_target(self.options.inputs)])]
-            or default
-        )
+        names = self.options.target or self.sources.stated_targets() or default
         if not names:
             raise HeurError("name a target with --target; `iree-heur targets` lists them")
         # A chip is looked up in the policy that defines it.
@@ -149,7 +146,12 @@ class Command(ExitStack):
         if not self.options.inputs:
             raise HeurError(f"name an input: {_INPUT}")
         dtype = element_type(self.options.dtype)
-        return sources.load(self.options.inputs, dtype, machines, lambda: self.builder)
+        own_targets = not self.options.target
+        return self.sources.load(dtype, machines, lambda: self.builder, own_targets)
+
+    @cached_property
+    def sources(self) -> Sources:
+        return Sources(self.options.inputs)
 
     @cached_property
     def builder(self) -> "Builder":

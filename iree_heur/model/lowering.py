@@ -51,6 +51,11 @@ class OpAttributes(NamedTuple):
         return self.others
 
 
+def attributes(config: Lowering) -> tuple[str, str, frozenset[OpAttribute]]:
+    """Equal for two lowerings that write the same, whatever their types."""
+    return config.translation_info(), config.lowering_config(), frozenset(config.other_attributes())
+
+
 def spell(value: Value) -> str:
     if isinstance(value, bool):
         return "true" if value else "false"

@@ -2,13 +2,12 @@
 
 from iree_heur.drivers.compile.job import Extracted
 from iree_heur.ir.configurer import Selection
-from iree_heur.ir.read import structure, walk
+from iree_heur.ir.read import walk
 from iree_heur.model.target import Target
 
 
 def describe(selection: Selection, target: Target | None) -> Extracted:
     function, decision, dispatch = selection.function, selection.decision, selection.dispatch
-    root = selection.body.root or walk.scan(function).root
     return Extracted(
         name=walk.symbol_name(function),
         dispatch=dispatch and dispatch.detached(),
@@ -16,9 +15,6 @@ def describe(selection: Selection, target: Target | None) -> Extracted:
         config=decision.config,
         stock=selection.stock,
         reason=decision.reason,
-        is_contraction=bool(
-            (dispatch and dispatch.problem) or (root and structure.operation_of(root))
-        ),
         changed=selection.differs_from_stock,
         faults=decision.faults(),
     )

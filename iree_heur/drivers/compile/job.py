@@ -41,6 +41,8 @@ class Extracted(NamedTuple):
     stock: Lowering | None = None  # what `upstream` chooses
     reason: str = ""  # why there is no config
     executable: str = ""  # from `extract`: a module that holds only this, not yet configured
-    is_contraction: bool = False  # its root is a matmul or a convolution, even if not read
     changed: bool = False  # it has a config, and stock's is another
     faults: tuple[Fault, ...] = ()
+    launches: int = 0  # from `extract`, as is the next
+    bound_bytes: int | None = None
+    dumped: Lowering | None = None  # the config that was taken off it

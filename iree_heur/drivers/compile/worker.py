@@ -18,7 +18,7 @@ from iree_heur.drivers.compile.invocation import (
 )
 from iree_heur.drivers.compile.job import Extracted, Job
 from iree_heur.heuristics.select import Decision
-from iree_heur.ir import private, standalone
+from iree_heur.ir import launches, private, standalone
 from iree_heur.ir.configurer import Configurer, Selection
 from iree_heur.ir.passes import hold
 from iree_heur.ir.passes.data_tile import data_tile
@@ -71,14 +71,16 @@ class Worker:
         """Says one list of dispatches for each input, and stops at the first that fails."""
         for path in self.line.inputs:
             invocation = Invocation(open_sources(path, split=False)[0], self.line)
-            self.say(
-                [
-                    self._describe(self._select(function))._replace(
-                        executable=standalone.of(function)
-                    )
-                    for function in self._up_to_selection(invocation)
-                ]
-            )
+            functions = self._up_to_selection(invocation)
+            counts = launches.count(invocation.module)
+            self.say([self._extracted(each, counts[walk.symbol_name(each)]) for each in functions])
+
+    def _extracted(self, function: ir.Operation, launch_count: int) -> Extracted:
+        return self._describe(self._select(function))._replace(
+            executable=standalone.of(function),
+            launches=launch_count,
+            bound_bytes=launches.bound_bytes(function),
+        )
 
     def _configure(self, invocation: Invocation) -> None:
         functions = self._up_to_selection(invocation)

@@ -7,6 +7,7 @@ from iree_heur.drivers.compile.job import Extracted
 from iree_heur.heuristics.select import Decision, Heuristic
 from iree_heur.ir.read.targets import named_target
 from iree_heur.model.dispatch import Dispatch
+from iree_heur.model.lowering import Lowering
 from iree_heur.model.problem import Problem, TiledProblem
 from iree_heur.model.target import Target
 from iree_heur.policy.policy import Policy
@@ -37,6 +38,17 @@ class Typed(Protocol):
     def program(self, target: Target) -> str: ...
 
 
+class Weight(NamedTuple):
+    """A dispatch's part in its program. None stands for a dynamic size."""
+
+    program: str
+    launches: int
+    operations: int | None  # of one launch
+    bytes: int | None
+    operations_share: float | None  # of the whole program, with all launches
+    bytes_share: float | None
+
+
 class Item(NamedTuple):
     name: str
     machine: Machine
@@ -45,6 +57,8 @@ class Item(NamedTuple):
     shape: Typed | None = None
     failure: Kernel | None = None  # of the compiler, before it came to selection
     executable: str = ""  # of a dispatch from a file; a shape's is made when it is needed
+    dumped: Lowering | None = None  # the config that it had in a dump
+    weight: Weight | None = None
 
     @property
     def problem(self) -> Problem | TiledProblem | None:
@@ -58,7 +72,8 @@ class Item(NamedTuple):
 
 
 def of_extracted(found: Extracted, on: Machine) -> Item:
-    return Item(found.name, on, found.dispatch, found.reason, executable=found.executable)
+    item = Item(found.name, on, found.dispatch, found.reason)
+    return item._replace(executable=found.executable, dumped=found.dumped)
 
 
 def heuristics(items: Sequence[Item], policy: Policy) -> dict[Machine, Heuristic]:

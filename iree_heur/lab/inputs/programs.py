@@ -1,94 +1,170 @@
-"""The matmuls and convolutions of an MLIR file, as selection will see them."""
+"""The dispatches of programs and of dumps, as selection will see them."""
 
-import re
-from collections.abc import Sequence
-from itertools import pairwise, zip_longest
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from itertools import zip_longest
 from pathlib import Path
+from typing import NamedTuple
+
+from iree.compiler import ir
 
 from iree_heur.drivers.compile.describe import describe
 from iree_heur.drivers.compile.job import Extracted
 from iree_heur.drivers.kernels.builder import Builder
 from iree_heur.drivers.kernels.items import Item, Machine, of_extracted
-from iree_heur.ir import standalone
+from iree_heur.ir import dumps, launches, standalone
 from iree_heur.ir.configurer import Configurer
 from iree_heur.ir.read import walk
+from iree_heur.lab.inputs.mlir_files import Part
 from iree_heur.lab.inputs.shapes import einsum_of
 from iree_heur.lab.inputs.typed import of_shape
+from iree_heur.lab.inputs.weights import weigh
+from iree_heur.model.lowering import attributes
 from iree_heur.model.problem import DYNAMIC, Problem
-from iree_heur.policy.loading import load_policy
-from iree_heur.support import files
+from iree_heur.model.target import Target
+from iree_heur.policy.policy import built_in
 from iree_heur.support.errors import HeurError
-from iree_heur.toolchain.flags import selection_options
+from iree_heur.toolchain import flags, native
 from iree_heur.toolchain.kernels import Kernel
 
-# Dumped executables and IREE's selection tests hold these, and no program around them.
-_ALREADY_A_DISPATCH = rb"\bhal\.interface\.|\biree_codegen\.(load_from|store_to)_buffer"
-_BYTECODE = b"ML\xefR"
+_OTHER_BACKENDS = ("llvm-cpu", "vmvx", "spirv")
 
 
-def load(path: str, machines: Sequence[Machine], builder: Builder) -> list[Item]:
-    chunks = _chunks(path)
-    programs = [(chunk, on) for chunk in chunks if _is_program(chunk) for on in machines]
-    formed = dict(zip(programs, builder.programs(programs), strict=True))
-    items: list[Item] = []
-    for chunk in chunks:
+class _Unformed(NamedTuple):
+    """What the compiler must take as far as selection."""
+
+    text: bytes
+    machine: Machine
+
+
+_Piece = Extracted | _Unformed
+
+
+def load(
+    parts: Sequence[tuple[Part, Sequence[Machine]]], builder: Callable[[], Builder]
+) -> list[list[Item]]:
+    """The items of each part. A dispatch that a dump holds in several forms comes once."""
+    reader = _Reader([part for part, _ in parts])
+    pieces = [[reader.pieces(part, on) for on in machines] for part, machines in parts]
+    waiting = [p for row in pieces for each in row for p in each if isinstance(p, _Unformed)]
+    formed = dict(zip(waiting, builder().programs(waiting), strict=True)) if waiting else {}
+    loaded = []
+    for (part, machines), row in zip(parts, pieces, strict=True):
         found = [
-            _of_program(path, chunk, on, formed[chunk, on])
-            if (chunk, on) in formed
-            else _as_written(path, chunk, on)
-            for on in machines
+            _items(part, on, [formed[p] if isinstance(p, _Unformed) else [p] for p in each])
+            for on, each in zip(machines, row, strict=True)
         ]
-        items += [item for row in zip_longest(*found) for item in row if item]
-    if not items:
-        raise HeurError(f"{path} holds no matmul or convolution")
+        loaded.append([item for same in zip_longest(*found) for item in same if item])
+    return loaded
+
+
+def _items(part: Part, on: Machine, formed: list[list[Extracted] | Kernel]) -> list[Item]:
+    dispatches = [each for found in formed if isinstance(found, list) for each in found]
+    if part.module is not None and part.kind == "executables":
+        counts = launches.count(part.module.operation)
+        dispatches = [each._replace(launches=counts[each.name]) for each in dispatches]
+    items = [
+        of_extracted(_for_machine(each, on), on)._replace(weight=weight)
+        for each, weight in zip(dispatches, weigh(dispatches, part.path), strict=True)
+    ]
+    for failure in (each for each in formed if isinstance(each, Kernel)):
+        standalone.parse(part.content, part.path)  # broken MLIR is an error, not a row
+        reason = f"iree-compile stops before selection: {failure.finding()}"
+        items.append(Item(Path(part.path).name, on, None, reason, failure=failure))
     return items
 
 
-def _is_program(chunk: bytes) -> bool:
-    return chunk.startswith(_BYTECODE) or not re.search(_ALREADY_A_DISPATCH, chunk)
+class _Reader:
+    """Reads what is configured already, and leaves the rest to be formed."""
+
+    def __init__(self, parts: Sequence[Part]) -> None:
+        self._seen: set[tuple[object, ...]] = set()
+        self._configured = {
+            _identity(part, variant)
+            for part in parts
+            if part.module is not None
+            for variant in dumps.variants(part.module.operation)
+            if any(map(dumps.is_configured, walk.functions(variant)))
+        }
+
+    def pieces(self, part: Part, on: Machine) -> list[_Piece]:
+        if part.kind == "program":
+            return [_Unformed(part.content, on)]
+        module = standalone.parse(part.content, part.path)  # a copy to change
+        if part.kind == "functions":
+            return list(_as_written(module.operation, on))
+        variants = dumps.variants(module.operation)
+        return [piece for each in variants for piece in self._of_variant(part, each, on)]
+
+    def _of_variant(self, part: Part, variant: ir.Operation, on: Machine) -> list[_Piece]:
+        functions = dumps.unlowered_functions(variant)
+        backend = str(variant.attributes["target"]).split('"')[1]
+        if not functions or any(name in backend for name in _OTHER_BACKENDS):
+            return []
+        is_configured = any(map(dumps.is_configured, functions))
+        if not is_configured and _identity(part, variant) in self._configured:
+            return []
+        key = (on, standalone.of(functions[0]))
+        if key in self._seen:
+            return []
+        self._seen.add(key)
+        if is_configured:
+            return list(_as_written(variant, on))
+        if not _is_same(_configurer(on).surroundings(functions[0]).target, on.target, variant):
+            dumps.retarget(variant, _executable_target(on.line))
+        resumed = on._replace(line=on.line.with_flag("compile-from", "executable-sources"))
+        return [_Unformed(standalone.of(functions[0]).encode(), resumed._replace(tiling=None))]
 
 
-def _of_program(
-    path: str, chunk: bytes, on: Machine, formed: list[Extracted] | Kernel
-) -> list[Item]:
-    if isinstance(formed, Kernel):
-        standalone.parse(chunk, path)  # broken MLIR is an error, not a row
-        reason = f"iree-compile stops before selection: {formed.finding()}"
-        return [Item(Path(path).name, on, None, reason, failure=formed)]
-    return [of_extracted(each, on) for each in formed if each.is_contraction]
+def _identity(part: Part, variant: ir.Operation) -> tuple[object, ...]:
+    """The same for the source, the configured form and the benchmark of one dispatch."""
+    names = map(walk.symbol_name, (variant.parent, *dumps.unlowered_functions(variant)[:1]))
+    return Path(part.path).parent, str(variant.attributes["target"]), *names
 
 
-def _chunks(path: str) -> list[bytes]:
-    """The parts between `// -----` lines, each still on its own line numbers."""
-    content = files.read_bytes(path)
-    if content.startswith(_BYTECODE):
-        return [content]
-    text = files.read_text(path)
-    cuts = [
-        0,
-        *(match.start() for match in re.finditer(r"^// -----$", text, re.MULTILINE)),
-        len(text),
-    ]
-    return [
-        ("\n" * text.count("\n", 0, start) + text[start:end]).encode()
-        for start, end in pairwise(cuts)
-    ]
+def _configurer(on: Machine) -> Configurer:
+    return Configurer([on.target], built_in("upstream"), flags.selection_options(on.line))
 
 
-def _as_written(path: str, chunk: bytes, on: Machine) -> list[Item]:
-    configurer = Configurer([on.target], load_policy("upstream"), selection_options(on.line))
-    module = standalone.parse(chunk, path)
-    items = []
-    for function in walk.functions(module.operation):
-        dispatch = describe(configurer.select(function), configurer.surroundings(function).target)
-        if dispatch.is_contraction:
-            whole = configurer.is_for_gpu(function) and dispatch.target.arch == on.target.arch  # type: ignore[union-attr]
-            items.append(
-                of_extracted(
-                    dispatch._replace(executable=standalone.of(function) if whole else ""), on
-                )
-            )
-    return items
+def _as_written(parent: ir.Operation, on: Machine) -> Iterator[Extracted]:
+    configurer, functions = _configurer(on), dumps.unlowered_functions(parent)
+    configs = list(map(dumps.take_config, functions))
+    for function, config in zip(functions, configs, strict=True):
+        found = describe(configurer.select(function), configurer.surroundings(function).target)
+        is_stocks = config and found.config and attributes(config) == attributes(found.config)
+        yield found._replace(
+            executable=standalone.of(function) if configurer.is_for_gpu(function) else "",
+            bound_bytes=launches.bound_bytes(function),
+            dumped=found.config if is_stocks else config,
+        )
+
+
+def _is_same(own: Target | None, wanted: Target, variant: ir.Operation | None = None) -> bool:
+    if variant is not None and not any(dumps.target_infos(variant)):
+        return False
+    return own is not None and (own.arch, own.chip) == (wanted.arch, wanted.chip)
+
+
+def _for_machine(found: Extracted, on: Machine) -> Extracted:
+    """A dispatch that names another target is to be compiled for the one that was asked for."""
+    if not found.executable or _is_same(found.target, on.target):
+        return found
+    if found.target is None or found.target.is_nvidia != on.target.is_nvidia:
+        return found._replace(executable="")  # its buffers are already the other vendor's
+    module = standalone.parse(found.executable.encode(), found.name)
+    (variant,) = dumps.variants(module.operation)
+    dumps.retarget(variant, _executable_target(on.line))
+    return found._replace(executable=standalone.of(dumps.unlowered_functions(variant)[0]))
+
+
+@cache
+def _executable_target(line: flags.CommandLine) -> str:
+    arguments = [*line.spelled(), "--compile-mode=precompile", "-"]
+    result = native.run("iree-compile", arguments, b"module {}")
+    if result.returncode:
+        raise HeurError(f"iree-compile refuses its flags: {result.stderr.decode().strip()}")
+    module = standalone.parse(result.stdout, "iree-compile's output")
+    return dumps.executable_target(module.operation)
 
 
 def as_shape(item: Item) -> Item:

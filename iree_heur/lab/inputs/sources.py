@@ -1,6 +1,5 @@
 """What every lab command takes: MLIR files, typed shapes, shape lists and suites."""
 
-import re
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from os.path import exists
@@ -8,48 +7,79 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from iree_heur.drivers.kernels.items import Item, Machine
-from iree_heur.lab.inputs import notation, shape_lists
+from iree_heur.lab.inputs import mlir_files, notation, shape_lists
 from iree_heur.lab.inputs.elements import element_type
 from iree_heur.lab.inputs.reading import Entry
 from iree_heur.lab.inputs.suites import SUITES
 from iree_heur.lab.inputs.typed import Former
-from iree_heur.support import files
 from iree_heur.support.errors import HeurError, suggestion
 
 if TYPE_CHECKING:
     from iree_heur.drivers.kernels.builder import Builder
 
 
-def is_mlir(source: str) -> bool:
-    return Path(source).suffix.lower() in (".mlir", ".mlirbc")
+class Sources:
+    """A command's inputs. MLIR is read once, for its targets and then for its dispatches."""
 
+    def __init__(self, words: Sequence[str]) -> None:
+        self._sources = _with_their_traits(words)
+        self._parts = {
+            source: mlir_files.read(source)
+            for source in self._sources
+            if mlir_files.is_mlir(source)
+        }
 
-def stated_target(sources: Sequence[str]) -> str | None:
-    """The target that an MLIR file names in its first line, as `// target: mi300x`."""
-    for source in filter(is_mlir, sources):
-        if match := re.match(rb"\W*// *target: *([\w-]+)", files.read_bytes(source)):
-            return match[1].decode()
-    return None
+    def stated_targets(self) -> list[str]:
+        """Those that the MLIR names: in its IR, or in a first line such as `// target: mi300x`."""
+        parts = (part for each in self._parts.values() for part in each)
+        return list(dict.fromkeys(name for part in parts for name in part.targets))
 
+    def load(
+        self,
+        dtype: str,
+        machines: Sequence[Machine],
+        builder: "Callable[[], Builder]",
+        own_targets: bool = False,
+    ) -> list[Item]:
+        """In input order, and by target within one problem. The builder is made only if needed.
 
-def load(
-    sources: Sequence[str],
-    dtype: str,
-    machines: Sequence[Machine],
-    builder: "Callable[[], Builder]",
-) -> list[Item]:
-    """In input order, and by target within one problem. The builder is made only if needed."""
-    items: list[Item] = []
-    former = Former(lambda: nullcontext(builder()))
-    for source in _with_their_traits(sources):
-        if is_mlir(source):
-            from iree_heur.lab.inputs import programs
+        With `own_targets`, MLIR that names its targets is for those alone.
+        """
+        dispatches = self._dispatches(machines, builder, own_targets) if self._parts else {}
+        items: list[Item] = []
+        former = Former(lambda: nullcontext(builder()))
+        for source in self._sources:
+            if source in dispatches:
+                items += dispatches[source]
+            else:
+                entries = _entries(source, dtype)
+                items += [
+                    former.item(shape, on, name) for name, shape in entries for on in machines
+                ]
+        return former.under_flags(items)
 
-            items += programs.load(source, machines, builder())
-        else:
-            entries = _entries(source, dtype)
-            items += [former.item(shape, on, name) for name, shape in entries for on in machines]
-    return items
+    def _dispatches(
+        self, machines: Sequence[Machine], builder: "Callable[[], Builder]", own_targets: bool
+    ) -> dict[str, list[Item]]:
+        from iree_heur.lab.inputs import programs
+
+        def machines_for(part: mlir_files.Part) -> Sequence[Machine]:
+            own = [on for on in machines if on.name in map(str.lower, part.targets)]
+            return own if own_targets and own else machines
+
+        parts = [(part, machines_for(part)) for each in self._parts.values() for part in each]
+        loaded = iter(programs.load(parts, builder))
+        found = {}
+        for source, each in self._parts.items():
+            found[source] = [item for _ in each for item in next(loaded)]
+        for source, each in self._parts.items():
+            kinds = {part.kind for part in each}
+            # Another file may have given a dump's dispatches.
+            if not (found[source] or ("executables" in kinds and any(found.values()))):
+                why = ": it is compiled past selection" if "compiled" in kinds else ""
+                name = "standard input" if source == "-" else source
+                raise HeurError(f"{name} holds no dispatch for a GPU{why}")
+        return found
 
 
 def _with_their_traits(sources: Sequence[str]) -> list[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
+from dataclasses import fields
 from functools import partial
 
 from iree_heur.drivers.compile.job import Extracted
@@ -11,10 +12,13 @@ from iree_heur.lab.inputs.contraction import Contraction
 from iree_heur.lab.inputs.shapes import Contractible, Shape
 from iree_heur.model.dispatch import Dispatch
 from iree_heur.model.graph import Graph
+from iree_heur.model.options import Options
 from iree_heur.model.problem import Problem
 from iree_heur.policy.policy import built_in
 from iree_heur.support.errors import Declined
 from iree_heur.toolchain.kernels import Kernel
+
+_TARGET_FLAGS = ("iree-hal-target-device", "iree-rocm-target", "iree-cuda-target")
 
 
 class _NotFormed(Exception):
@@ -39,15 +43,34 @@ class Former:
         self._waiting.append(item := Item(name, on, dispatch, shape=shape))
         return item
 
+    def under_flags(self, items: list[Item]) -> list[Item]:
+        """A flag such as split reduction changes the root op too, so the compiler must form it."""
+        flagged = {on for on in {item.machine for item in items} if _may_change_dispatches(on)}
+        if not flagged:
+            return items
+        self._form([item for item in items if item.shape and item.machine in flagged])
+        return [
+            self._as_formed(item) if item.shape and item.machine in flagged else item
+            for item in items
+        ]
+
+    def _as_formed(self, item: Item) -> Item:
+        found = self._formed[str(item.shape), item.machine]
+        if isinstance(found, Kernel):
+            return item._replace(dispatch=None, reason=_no_dispatch(found))
+        return item._replace(dispatch=found.dispatch, reason=found.reason)
+
+    def _form(self, items: list[Item]) -> None:
+        with self._builder() as builder:
+            keys = ((str(each.shape), each.machine) for each in items)
+            self._formed.update(zip(keys, builder.dispatches(items), strict=True))
+
     def _graph(self, shape: Shape, on: Machine) -> Graph:
         if (str(shape), on) not in self._formed:
-            items = [Item("", on, None, shape=shape), *self._others()]
-            with self._builder() as builder:
-                keys = ((str(each.shape), each.machine) for each in items)
-                self._formed.update(zip(keys, builder.dispatches(items), strict=True))
+            self._form([Item("", on, None, shape=shape), *self._others()])
         found = self._formed[str(shape), on]
         if isinstance(found, Kernel):
-            raise Declined(f"iree-compile forms no dispatch: {found.finding() or found.detail}")
+            raise Declined(_no_dispatch(found))
         if found.dispatch is None:
             raise Declined(found.reason)
         return found.dispatch.graph
@@ -63,8 +86,18 @@ class Former:
         return needed
 
 
+def _no_dispatch(failure: Kernel) -> str:
+    return f"iree-compile forms no dispatch: {failure.finding() or failure.detail}"
+
+
+def _may_change_dispatches(on: Machine) -> bool:
+    steering = (name for option in fields(Options) for name in option.metadata["flags"])
+    return bool(on.line.without(*_TARGET_FLAGS, *steering).flags)
+
+
 def of_shape(shape: Shape, on: Machine, name: str = "") -> Item:
-    return Former().item(shape, on, name)
+    former = Former()
+    return former.under_flags([former.item(shape, on, name)])[0]
 
 
 def contraction_of(item: Item) -> Contraction | None:

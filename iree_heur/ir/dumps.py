@@ -1,0 +1,133 @@
+"""Dumped dispatches: telling them from programs, and taking their configs off."""
+
+import re
+from collections.abc import Iterator
+from typing import Literal
+
+from iree.compiler import ir
+
+from iree_heur.ir.read import walk
+from iree_heur.ir.write import TRANSLATION_INFO
+from iree_heur.model.lowering import OpAttribute, OpAttributes
+
+Kind = Literal["program", "executables", "functions", "compiled"]
+_INTERFACE = ("hal.interface.", "iree_codegen.load_from_buffer", "iree_codegen.store_to_buffer")
+_CONFIG, _DECOMPOSITION = "lowering_config", "decomposition_config"
+_CHOSEN = ("qk_attrs", "pv_attrs")  # the part of a decomposition that selection writes
+_TARGET = re.compile(r"iree_codegen\.target_info = (#iree_gpu\.target<.*)")
+
+
+def may_be_dump(content: bytes) -> bool:
+    """False saves parsing a model with its weights. True proves nothing."""
+    marks = (*_INTERFACE, "hal.executable", "vm.module")
+    return any(mark.encode() in content for mark in marks)
+
+
+def kind_of(module: ir.Operation) -> Kind:
+    """A program may hold executables of its own, but it also computes on tensors outside them."""
+    host = list(_outside_executables(module))
+    names = {op.name for op in host}
+    if any(name.startswith(_INTERFACE) for name in names):
+        return "functions"
+    if any(isinstance(each.type, ir.RankedTensorType) for op in host for each in op.results):
+        return "program"
+    if any(map(unlowered_functions, variants(module))):
+        return "executables"
+    return "compiled" if names & {"hal.executable", "vm.module"} else "program"
+
+
+def _outside_executables(parent: ir.Operation) -> Iterator[ir.Operation]:
+    for op in walk.children(parent):
+        yield op
+        if not op.name.startswith(("hal.executable", "linalg.", "vm.")):
+            yield from _outside_executables(op)
+
+
+def variants(parent: ir.Operation) -> Iterator[ir.Operation]:
+    for op in walk.children(parent):
+        if op.name == "hal.executable.variant":
+            yield op
+        elif op.name in ("builtin.module", "hal.executable"):
+            yield from variants(op)
+
+
+def unlowered_functions(parent: ir.Operation) -> list[ir.Operation]:
+    functions = (each for each in walk.functions(parent) if each.name == "func.func")
+    return [each for each in functions if list(each.regions[0])]
+
+
+def target_infos(parent: ir.Operation) -> Iterator[str]:
+    """Each printed `#iree_gpu.target` that a module names. It may run on past its end."""
+    for key in ("target", "hal.executable.target", "hal.device.targets", "initial_value"):
+        if key in parent.attributes and not isinstance(parent.attributes[key], _DATA):
+            yield from _TARGET.findall(str(parent.attributes[key]))
+    if parent.name in ("builtin.module", "hal.executable"):
+        for op in walk.children(parent):
+            yield from target_infos(op)
+
+
+_DATA = (ir.DenseElementsAttr, ir.DenseResourceElementsAttr)
+
+
+def is_configured(function: ir.Operation) -> bool:
+    return TRANSLATION_INFO in function.attributes
+
+
+def take_config(function: ir.Operation) -> OpAttributes | None:
+    """Removes what selection wrote, and returns it."""
+    body, translation = walk.scan(function), _take(function, TRANSLATION_INFO)
+    root_config, others = "", []
+    for at, op in enumerate(body.ops):
+        _take(op, "root_op")
+        _take(op, "compilation_info")
+        config = _take(op, _CONFIG)
+        if at == body.root_index:
+            root_config = config
+        elif config:
+            others.append(OpAttribute(at, _CONFIG, config))
+        if decomposition := _take_decomposition(op):
+            others.append(OpAttribute(at, _DECOMPOSITION, decomposition))
+    if not translation:
+        return None
+    return OpAttributes(_summary(translation, root_config), translation, root_config, tuple(others))
+
+
+def _summary(translation: str, root_config: str) -> str:
+    """The pipeline, the workgroup's tile and the intrinsic: what every strategy's config has."""
+    tiles = re.findall(r"\bworkgroup = \[([\d, ]*)\]", root_config)[:1]
+    words = [
+        *re.findall(r"pipeline = (?:#iree_gpu\.pipeline<)?(\w+)", translation),
+        *("x".join(re.findall(r"[1-9]\d*", tile)) for tile in tiles),
+        *re.findall(r"mma_layout<(?:intrinsic = )?(\w+)", root_config)[:1],
+    ]
+    return " ".join(filter(None, words))
+
+
+def _take(op: ir.Operation, name: str) -> str:
+    if name not in op.attributes:
+        return ""
+    text = str(op.attributes[name])
+    del op.attributes[name]
+    return text
+
+
+def _take_decomposition(op: ir.Operation) -> str:
+    if _DECOMPOSITION not in op.attributes:
+        return ""
+    entries = {each.name: each.attr for each in op.attributes[_DECOMPOSITION]}
+    if not entries.keys() & _CHOSEN:
+        return ""
+    text = _take(op, _DECOMPOSITION)
+    if kept := {name: value for name, value in entries.items() if name not in _CHOSEN}:
+        op.attributes[_DECOMPOSITION] = ir.DictAttr.get(kept, op.context)
+    return text
+
+
+def retarget(variant: ir.Operation, executable_target: str) -> None:
+    variant.attributes["target"] = ir.Attribute.parse(executable_target, variant.context)
+
+
+def executable_target(module: ir.Operation) -> str:
+    """Of a module that the compiler has given one device."""
+    device = str(walk.children(module)[0].attributes["initial_value"])
+    return device[device.index("#hal.executable.target") : device.rindex("]")]
