@@ -11,6 +11,7 @@ from iree_heur.emulator.assembly import Instruction, Program
 from iree_heur.emulator.errors import Fault, NotRun
 from iree_heur.emulator.formats import Array
 from iree_heur.emulator.instructions import decode
+from iree_heur.emulator.instructions.indexed import without_index_mode
 from iree_heur.emulator.waves import EXEC, VCC, Step, Waves
 
 _BARRIERS = ("s_barrier", "s_barrier_wait")
@@ -97,7 +98,7 @@ def _blocks(waves: Waves) -> dict[int, _Block]:
     for start, stop in pairwise(starts):
         last = code[stop - 1].mnemonic if code[stop - 1].mnemonic in _ENDS_A_BLOCK else ""
         steps = []
-        for each in code[start : stop - bool(last)]:
+        for each in without_index_mode(code[start : stop - bool(last)]):
             if each.mnemonic == "s_getpc_b64" or _FAR_TARGET.search(each.text):
                 continue  # a far jump's address, which _target reads
             # An LDS access names its own line in a race.

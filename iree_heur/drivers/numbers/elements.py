@@ -30,6 +30,7 @@ class Palette(NamedTuple):
 
     positive: bool = False  # it takes roots or logarithms
     binary: bool = False  # its integers are indices or masks
+    varied: bool = False  # it ranks its elements, and the largest should be rare
     step: float = 1.0  # floats are 1, 2 or 3 of these
 
 
@@ -99,6 +100,9 @@ def _words(element: str, palette: Palette) -> Array:
         values = np.minimum(values - 1, 1)
     elif element not in FLOATS and bits <= 8:
         values = rng.integers(1, 2**bits, shape) if bits > 1 else values & 1
+    elif palette.varied and bits >= 16:
+        values = np.rint(rng.normal(0, 30, shape))
+        values = abs(values) + 1 if palette.positive else values
     else:
         values = values if palette.positive else values * rng.choice([-1, 1], shape)
         values = values * palette.step if element in FLOATS else values

@@ -23,6 +23,7 @@ RESHAPES = tuple(
     f"{of}.{how}_shape" for of in ("tensor", "memref") for how in ("expand", "collapse")
 )
 DYNAMIC = "it has dynamic sizes"
+_ARGMAX = {"linalg.index", "arith.cmpf", "arith.select"}
 _SCALAR = 0.5  # for a float that the host passes
 
 
@@ -123,7 +124,6 @@ class Interface:
         self._all = list(self.tensors.values())
 
     def forget_ir(self) -> None:
-        """MLIR's objects must not outlive the lock on their context."""
         self.tensors, self.stores = {}, []
 
     @property
@@ -213,6 +213,7 @@ def _palette(ops: list[ir.Operation]) -> Palette:
     return Palette(
         positive=bool(names & {"math.sqrt", "math.rsqrt", "math.log", "math.log2", "math.powf"}),
         binary=attends or has_mask or bool(names & {"tensor.extract", "gather"}),
+        varied=bool(names & {"arg_compare", "sort", "topk"}) or names >= _ARGMAX,
         step=0.5 if attends else 1.0,  # or one key would take all the weight
     )
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from iree_heur.drivers.numbers import compare
+from iree_heur.drivers.numbers import compare, cpu
 from iree_heur.drivers.numbers.formula import Formulas, reshaped
 from iree_heur.drivers.numbers.interface import Interface, shape_and_element
 from iree_heur.drivers.numbers.loops import Formula
@@ -47,20 +47,27 @@ def fingerprint() -> str:
     return f"{digest} {find_spec('iree.runtime') is not None}"
 
 
-def subject(executable: str, name: str, target: Target) -> Subject:
+def subject(executable: str, name: str, target: Target, on_cpu: bool = False) -> Subject:
+    """The reference is NumPy's unless that lacks an op, or llvm-cpu's is asked for."""
     with standalone.opened(executable, name) as function:
         interface, tolerance = Interface(function), tolerance_of(function)
-        reader = Formulas(interface, target)
-        formulas = [
-            reshaped(
-                reader.of(store.operands[0]),
-                shape_and_element(store.operands[0].type)[0],
-                output.window.sizes,
-            )
-            for store, output in zip(interface.stores, interface.outputs, strict=True)
-        ]
+        reader, lack = Formulas(interface, target), ""
+        stored = [store.operands[0] for store in interface.stores]
+        shapes = [shape_and_element(value.type)[0] for value in stored]
+        try:
+            formulas = list(map(reader.of, stored))
+        except NotRun as reason:
+            on_cpu, lack = True, f"{reason}, and "
+        plain = cpu.function_of(function, interface, reader) if on_cpu else None
         interface.forget_ir()
-    return Subject(name, interface, formulas, tolerance, "NumPy")
+        del reader, stored  # MLIR's objects must not outlive the lock on their context
+    try:
+        formulas = cpu.formulas(plain) if plain else formulas
+    except NotRun as reason:
+        raise NotRun(f"{lack}{reason}") from None
+    windows = (output.window.sizes for output in interface.outputs)
+    formulas = list(map(reshaped, formulas, shapes, windows))
+    return Subject(name, interface, formulas, tolerance, "llvm-cpu" if plain else "NumPy")
 
 
 def of_executable(executable: str, name: str, target: Target, code: Code) -> Verdict:

@@ -4,7 +4,16 @@ from collections.abc import Callable
 
 from iree_heur.emulator.assembly import Instruction
 from iree_heur.emulator.errors import NotRun
-from iree_heur.emulator.instructions import lanes, loads, matrix, packed, scalar, shared, vector
+from iree_heur.emulator.instructions import (
+    indexed,
+    lanes,
+    loads,
+    matrix,
+    packed,
+    scalar,
+    shared,
+    vector,
+)
 from iree_heur.emulator.operands import Form
 from iree_heur.emulator.waves import Step, Waves
 
@@ -24,6 +33,7 @@ _DECODERS: dict[str, Callable[[Form], Step]] = {
     **vector.DECODERS,
     **packed.DECODERS,
     **lanes.DECODERS,
+    **indexed.DECODERS,
     **matrix.DECODERS,
     **loads.DECODERS,
     **shared.DECODERS,
