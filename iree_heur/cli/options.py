@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from iree_heur.cli import policies as policy_options
 from iree_heur.cli.main import COMMANDS
 from iree_heur.drivers.kernels import items
 from iree_heur.drivers.kernels.items import Item, Machine
@@ -17,7 +18,6 @@ from iree_heur.lab.inputs.sources import Sources
 from iree_heur.lab.inputs.suites import SUITES
 from iree_heur.lab.report.forms import Report
 from iree_heur.model.target import ARCHITECTURES, SKUS
-from iree_heur.policy.loading import load_policy
 from iree_heur.policy.policy import Policy
 from iree_heur.support import files
 from iree_heur.support.errors import HeurError, suggestion
@@ -48,6 +48,7 @@ class Command(ExitStack):
 
     def __init__(self, name: str, sources: str | None = _INPUT, nargs: str = "+") -> None:
         super().__init__()
+        self.name = name
         self.parser = argparse.ArgumentParser(
             f"iree-heur {name}",
             description=f"{COMMANDS[name][1].capitalize()}.",
@@ -60,7 +61,7 @@ class Command(ExitStack):
             self.add("inputs", nargs=nargs, metavar="INPUT", help=sources)
         else:
             self.parser.set_defaults(inputs=[])
-        self.add("--policy", "-p", action="append", default=[], help="upstream, tuned, or a file")
+        policy_options.add_options(self.parser)
         forms = self.parser.add_mutually_exclusive_group()
         for form in _FORMS[:-1]:
             forms.add_argument(f"--{form}", action="store_true", help=f"write {form}")
@@ -124,10 +125,19 @@ class Command(ExitStack):
         if not os.path.isdir(os.path.dirname(os.path.realpath(output))):
             raise HeurError(f"cannot write {output}: no such directory")
 
+    @property
+    def is_varied(self) -> bool:
+        return bool(self.options.set or self.options.config)
+
+    def policies(
+        self, default: str = "upstream", names: Sequence[str] | None = None
+    ) -> list[Policy]:
+        """Each --policy, or each of `names`, as --set and --config vary it."""
+        names = self.options.policy if names is None else names
+        return policy_options.several(self.options, names or [default])
+
     def policy(self, default: str = "upstream") -> Policy:
-        if len(self.options.policy) > 1:
-            raise HeurError("this command takes one --policy")
-        return load_policy(*self.options.policy or [default])
+        return policy_options.only(self.policies(default), self.name)
 
     def machines(self, *policies: Policy, default: Sequence[str] = ()) -> list[Machine]:
         names = self.options.target or self.sources.stated_targets() or default

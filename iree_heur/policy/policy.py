@@ -34,7 +34,15 @@ class Policy:
     source: str  # a built-in name, or the file's absolute path; empty if there is no file
     layers: tuple[Layer, ...]  # the base first
     replaced_steps: dict[str, Any] = field(default_factory=dict)  # by namespace
+    config: str = ""  # from --config, in place of its own choice
+    short_name: str = ""
+    unvaried: "Policy | None" = None  # without --set and --config, if it has either
     _built: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
+
+    @property
+    def label(self) -> str:
+        """Enough to tell it from a command's other policies."""
+        return self.short_name or self.name
 
     @property
     def upstream(self) -> "Policy":
@@ -142,23 +150,25 @@ class Policy:
     def __reduce__(self) -> tuple[Any, ...]:
         if self.source in BUILT_IN:
             return built_in, (self.source,)
-        return _restored, (self.name, self.source, self.layers)
+        return _restored, (self.name, self.source, self.layers, self.config)
 
 
-def _restored(name: str, source: str, layers: tuple[Layer, ...]) -> Policy:
+def _restored(name: str, source: str, layers: tuple[Layer, ...], config: str) -> Policy:
     from iree_heur.policy.python_steps import execute, overridden
 
     steps: dict[str, Any] = {}
     for layer in layers:
         if layer.script is not None:
             steps = overridden(steps, namespaces(), execute(layer.name, layer.script), layer.name)
-    return Policy(name, source, layers, steps)
+    return Policy(name, source, layers, steps, config)
 
 
 def merge(into: Table, table: Table) -> None:
     for key, value in table.items():
         if isinstance(value, dict):
-            merge(into.setdefault(key, {}), value)
+            if not isinstance(into.get(key), dict):
+                into[key] = {}
+            merge(into[key], value)
         else:
             into[key] = value
 

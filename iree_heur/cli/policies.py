@@ -1,0 +1,52 @@
+"""The options with which every command is given its policies."""
+
+import argparse
+from collections.abc import Sequence
+
+from iree_heur.policy.loading import load_policy
+from iree_heur.policy.policy import Policy
+from iree_heur.support.errors import HeurError
+
+
+def add_options(parser: argparse.ArgumentParser, *aliases: str) -> None:
+    parser.add_argument(
+        *("--policy", "-p", *aliases),
+        action="append",
+        default=[],
+        metavar="P",
+        help="upstream, tuned, or a file",
+    )
+    parser.add_argument(
+        "--set",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE[,VALUE...]",
+        help="one key of the policy, by its dotted name",
+    )
+    parser.add_argument(
+        "--config",
+        action="append",
+        default=[],
+        metavar="TEXT",
+        help="this exact config, as the tables print it or as the attribute",
+    )
+
+
+def several(options: argparse.Namespace, names: Sequence[str]) -> list[Policy]:
+    """Each of `names`, with each combination of the values of --set, and each --config."""
+    bases = list(map(load_policy, names))
+    if not (options.set or options.config):
+        return bases
+    from iree_heur.policy.variants import variants
+
+    return variants(bases, options.set, options.config)
+
+
+def only(policies: Sequence[Policy], command: str) -> Policy:
+    if len(policies) > 1:
+        given = "; ".join(policy.label for policy in policies[:4]) + "; ..." * (len(policies) > 4)
+        raise HeurError(
+            f"`{command}` takes one --policy, one value for each --set and one --config, "
+            f"but was given {len(policies)} policies ({given}); `explain` and `check` take several"
+        )
+    return policies[0]
