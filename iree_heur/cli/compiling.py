@@ -32,12 +32,24 @@ def _parse(command: str, summary: str, arguments: list[str]) -> tuple[Any, list[
         action="store_true",
         help="with --verify: run each changed kernel on the CPU; a wrong one is unhealthy",
     )
+    parser.add_argument(
+        "--strict",
+        action="store_true",
+        help="with --verify: fail, and write nothing, if a kernel stays unhealthy",
+    )
+    parser.add_argument(
+        "--timeout", type=float, metavar="S", help="with --verify: CPU seconds for one kernel (20)"
+    )
     if command == "compile":
         parser.add_argument("--data-tile", action="store_true", help="data-tile the matmuls first")
     # With a value, --verify is iree-compile's switch for the IR verifier.
     theirs = [word for word in arguments if word.startswith("--verify=")]
     options, rest = parser.parse_known_args([word for word in arguments if word not in theirs])
     return options, rest + theirs
+
+
+def _verifying(options: Any) -> dict[str, Any]:
+    return {name: getattr(options, name) for name in ("verify", "run", "strict", "timeout")}
 
 
 def _report(policy: str, summary: Summary) -> int:
@@ -52,13 +64,11 @@ def _report(policy: str, summary: Summary) -> int:
 def compile(arguments: list[str]) -> int:
     options, rest = _parse("compile", "Compiles with a policy's configs.", arguments)
     summary = api.compile_model(
-        rest, options.policy, data_tile=options.data_tile, verify=options.verify, run=options.run
+        rest, options.policy, data_tile=options.data_tile, **_verifying(options)
     )
     return _report(options.policy, summary)
 
 
 def spec(arguments: list[str]) -> int:
     options, rest = _parse("spec", "Writes a policy's configs as a tuning spec.", arguments)
-    return _report(
-        options.policy, api.write_spec(rest, options.policy, verify=options.verify, run=options.run)
-    )
+    return _report(options.policy, api.write_spec(rest, options.policy, **_verifying(options)))

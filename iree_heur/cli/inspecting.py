@@ -79,7 +79,7 @@ def check(arguments: list[str]) -> int:
         if options.data_tile:
             machines = [on._replace(tiling=policy) for on in machines]
         return command.emit(
-            check.report(command.items(machines), policy, baseline, command.builder, options.run)
+            check.report(command.items(machines), [policy], baseline, command.builder, options.run)
         )
 
 

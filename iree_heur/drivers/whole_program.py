@@ -25,9 +25,15 @@ class Summary(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
-def run(job: Job, policy: Policy, verify: bool = False, run_kernels: bool = False) -> Summary:
-    if run_kernels and not verify:
-        raise HeurError("--run is a part of --verify: give both")
+class Verification(NamedTuple):
+    """The options of `--verify`."""
+
+    run: bool = False
+    strict: bool = False
+    timeout: float | None = None  # seconds for one kernel
+
+
+def run(job: Job, policy: Policy, verify: Verification | None = None) -> Summary:
     line, notes = job.line, tuple[str, ...]()
     if line.value("compile-mode", "std") == "hal-executable" and not policy.is_upstream:
         raise HeurError("--compile-mode=hal-executable selects where a policy cannot reach")
@@ -38,21 +44,39 @@ def run(job: Job, policy: Policy, verify: bool = False, run_kernels: bool = Fals
     destination = nullcontext() if output == "-" else files.replacing(output)
     with destination as draft:  # first, so that a bad path costs no compile
         if verify:
-            from iree_heur.drivers.kernels import inspection
-
-            job, findings = inspection.verified(job, policy, run_kernels)
+            job, findings = _verified(job, policy, verify)
             notes += findings
         with launch.worker(job) as finished:
             dispatches = [each for said in finished.said for each in said]
             if finished.status:
-                raise HeurError(_failure(job, policy, finished, dispatches))
+                raise HeurError("\n".join([_failure(job, policy, finished, dispatches), *notes]))
             sys.stderr.write(finished.log)
             _deliver(finished.directory / "output", draft, output)
+    notes += tuple(
+        f"warning: {each.name}: {fault.text}"
+        for each in dispatches
+        for fault in each.faults
+        if fault.kind == "miscompiles"
+    )
     if job.goal == "spec" and any(each.target and each.target.is_nvidia for each in dispatches):
         flag = spec_flag("FILE" if output == "-" else output, is_cuda=True)
         notes += (f"stock ignores --iree-codegen-tuning-spec-path for CUDA: give it {flag}",)
     taken = sum(each.config is not None for each in dispatches)
     return Summary(taken, sum(each.changed for each in dispatches), len(dispatches) - taken, notes)
+
+
+def _verified(job: Job, policy: Policy, how: Verification) -> tuple[Job, tuple[str, ...]]:
+    from iree_heur.drivers.kernels import inspection
+
+    found = inspection.verified(job, policy, how.run, how.timeout)
+    if how.strict and found.unhealthy:
+        refusal = f"--strict writes nothing, as {', '.join(found.unhealthy)} stayed unhealthy"
+        raise HeurError("\n".join([refusal, *found.notes]))
+    for name, kernel in found.unhealthy.items():
+        if kernel.status == "timeout" and job.goal == "compile":  # the notes may never be shown
+            warning = f"compiling with no time limit, though {name} gave {kernel.detail}"
+            print(f"iree-heur: {warning}; --strict stops here", file=sys.stderr)
+    return found.job, found.notes
 
 
 def _deliver(result: Path, draft: Path | None, name: str) -> None:

@@ -109,6 +109,10 @@ class RegisterFile(NamedTuple):
     granule: Count
     waves: Count
     shared_bytes: Annotated[int, Range(0, 2**24)]
+    shared_granule: Count
+    barriers: Count
+    scalars: CountOrOff
+    accumulators_apart: bool
 
 
 class Registers(NamedTuple):

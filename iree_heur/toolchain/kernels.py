@@ -11,13 +11,16 @@ from textwrap import shorten
 from time import perf_counter
 from typing import Any, Literal, NamedTuple
 
-from iree_heur.toolchain import native
+from iree_heur.toolchain import native, ptxas
 
 # A binary does not say how it is launched. The IR after these passes does.
 _PRINT_LAUNCH = (
     "--mlir-print-ir-after="
     "iree-codegen-verify-workgroup-distribution,iree-hal-translate-target-executable-variants"
 )
+_NO_PTXAS = "that takes ptxas, from iree-heur's `cuda` extra"
+_NO_READER = "the compiler gives neither an HSACO nor PTX"
+_REGISTER_BYTES = 4
 
 
 class Code(NamedTuple):
@@ -51,7 +54,7 @@ def tally(verdicts: Iterable[Verdict]) -> str:
 class Kernel(NamedTuple):
     """Resources are None where they are not known."""
 
-    status: Literal["ok", "failed", "crashed", "timeout"]
+    status: Literal["ok", "failed", "crashed", "timeout", "not compiled"]
     detail: str = ""
     vgprs: int | None = None  # with the AGPRs
     agprs: int | None = None
@@ -61,6 +64,9 @@ class Kernel(NamedTuple):
     threads: int | None = None
     seconds: float = 0.0
     verdict: Verdict | None = None  # if a run was asked for
+    sgprs: int = 0
+    lanes: int = 0  # of a wave
+    fault: str = ""  # what IREE is known to do wrong with its config; it is not measured
 
     @property
     def is_wrong(self) -> bool:
@@ -68,19 +74,26 @@ class Kernel(NamedTuple):
 
     @property
     def is_healthy(self) -> bool:
-        return self.status == "ok" and not (self.spills or self.scratch or self.is_wrong)
+        return not self.finding()
 
     def finding(self) -> str:
-        if self.status != "ok":
-            return f"{self.status}: {self.detail}"
-        found = []
+        found = [] if self.status == "ok" else [f"{self.status}: {self.detail}"]
         if self.verdict and self.is_wrong:
             found.append(self.verdict.describe())
         if self.spills:
             found.append(f"{self.spills} spills")
         if self.scratch:
             found.append(f"{self.scratch} B of scratch")
-        return ", ".join(found)
+        return "; ".join(filter(None, (", ".join(found), self.fault)))
+
+
+def unread(built: Iterable[Kernel]) -> list[str]:
+    """A clause on those that compile, though nothing says whether they spill."""
+    reasons = Counter(each.detail for each in built if each.status == "ok" and each.spills is None)
+    return [
+        f"resources unknown for {count}: registers, stack and spills were not read, as {reason}"
+        for reason, count in reasons.items()
+    ]
 
 
 def failure(status: int | None, log: str, timeout: float | None) -> Kernel:
@@ -93,36 +106,67 @@ def failure(status: int | None, log: str, timeout: float | None) -> Kernel:
     return Kernel("failed", message or log.strip()[-200:])
 
 
-def build(executable: str, name: str, arguments: Sequence[str], timeout: float | None) -> Kernel:
+def build(
+    executable: str,
+    name: str,
+    arguments: Sequence[str],
+    timeout: float | None,
+    assembler: ptxas.Assembler | None = None,
+) -> Kernel:
     """`executable` is a module with one `hal.executable`; `name` is the kernel to read."""
-    return build_code(executable, name, arguments, timeout, wanted=False)[0]
+    return build_code(executable, name, arguments, timeout, assembler, wanted=False)[0]
 
 
 def build_code(
-    executable: str, name: str, arguments: Sequence[str], timeout: float | None, wanted: bool = True
+    executable: str,
+    name: str,
+    arguments: Sequence[str],
+    timeout: float | None,
+    assembler: ptxas.Assembler | None = None,
+    wanted: bool = True,
 ) -> tuple[Kernel, Code | None]:
     """Also gives the code of an AMD kernel, if it is `wanted`: that takes longer."""
-    with TemporaryDirectory(prefix="iree-heur-") as directory:
+    with TemporaryDirectory(prefix="iree-heur-") as scratch:
+        directory = Path(scratch)
+        (source := directory / "executable.mlir").write_text(executable, encoding="utf-8")
         command = [native.tool("iree-compile"), *arguments, "--compile-mode=hal-executable"]
         command += ["--mlir-disable-threading", "--mlir-print-op-on-diagnostic=false"]
-        command += [f"--iree-hal-dump-executable-binaries-to={directory}", "-"]
-        if wanted:
+        command += [f"--iree-hal-dump-executable-binaries-to={directory}", str(source)]
+        if wanted or assembler:
             command += [f"--iree-hal-dump-executable-intermediates-to={directory}", _PRINT_LAUNCH]
         start = perf_counter()
         try:
-            result = native.execute(command, executable.encode(), timeout, scratch=directory)
+            result = native.execute(command, b"", timeout, scratch, counts_cpu=True)
+            log = result.stderr.decode(errors="replace")
+            if result.returncode:
+                kernel = failure(result.returncode, log, timeout)
+            elif binary := next(directory.glob("*.hsaco"), None):
+                kernel = read_hsaco(binary.read_bytes())[name]
+            elif assembler and (ptx := next(directory.glob("*.ptx"), None)):
+                kernel = _assembled(assembler.run(ptx, timeout), name, log)
+            else:
+                kernel = Kernel("ok", _NO_PTXAS if any(directory.glob("*.ptx")) else _NO_READER)
         except subprocess.TimeoutExpired:
             return failure(None, "", timeout), None
-        seconds, log = perf_counter() - start, result.stderr.decode(errors="replace")
-        if result.returncode:
-            kernel = failure(result.returncode, log, timeout)
-        elif binaries := list(Path(directory).glob("*.hsaco")):
-            kernel = read_hsaco(binaries[0].read_bytes())[name]
-        else:
-            kernel = Kernel("ok", "resources unknown: the driver allocates registers for PTX")
-        listing = None if result.returncode else next(Path(directory).glob("*.rocmasm"), None)
+        listing = None if result.returncode else next(directory.glob("*.rocmasm"), None)
         code = _code(listing.read_text(), log, name) if listing else None
-    return kernel._replace(seconds=seconds), code
+    return kernel._replace(seconds=perf_counter() - start), code
+
+
+def _assembled(result: native.Completed, name: str, printed: str) -> Kernel:
+    report = result.stderr.decode(errors="replace")
+    if result.returncode:  # the driver would refuse it too
+        return Kernel("failed", shorten(f"ptxas refuses it: {report}", 240, placeholder=" ..."))
+    used = ptxas.usage(report)[re.sub(r"\W", "_", name)]
+    # It is allocated at the launch, so the PTX does not have its size.
+    shared = re.findall(r"workgroup_local_memory = (\d+)", printed)
+    return Kernel(
+        "ok",
+        vgprs=used.registers,
+        spills=used.spilled // _REGISTER_BYTES,
+        scratch=used.stack,
+        lds=max(map(int, shared), default=0),
+    )
 
 
 def _code(assembly: str, printed: str, name: str) -> Code:
@@ -159,6 +203,8 @@ def read_hsaco(binary: bytes) -> dict[str, Kernel]:
             scratch=kernel[".private_segment_fixed_size"],
             lds=kernel[".group_segment_fixed_size"],
             threads=kernel[".max_flat_workgroup_size"],
+            sgprs=kernel[".sgpr_count"],
+            lanes=kernel[".wavefront_size"],
         )
         for kernel in metadata["amdhsa.kernels"]
     }

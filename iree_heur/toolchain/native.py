@@ -33,10 +33,19 @@ def run(
 
 
 def execute(
-    command: Sequence[str], stdin: bytes = b"", timeout: float | None = None, scratch: str = ""
+    command: Sequence[str],
+    stdin: bytes = b"",
+    timeout: float | None = None,
+    scratch: str = "",
+    counts_cpu: bool = False,
 ) -> Completed:
-    """Nothing that the command starts outlives it. Its temporary files go to `scratch`."""
-    environment = {**os.environ, "TMPDIR": scratch} if scratch else None
+    """Nothing that the command starts outlives it. Its temporary files go to `scratch`.
+
+    With `counts_cpu`, time that it waits for a core does not count against `timeout`.
+    """
+    # Naming the frames of a crash takes seconds, and nothing here reads them.
+    own = {"TMPDIR": scratch, "LLVM_DISABLE_SYMBOLIZATION": "1"}
+    environment = {**os.environ, **own} if scratch else None
     pipe = subprocess.PIPE
     with subprocess.Popen(
         command, stdin=pipe, stdout=pipe, stderr=pipe, env=environment, process_group=0
@@ -45,7 +54,12 @@ def execute(
         try:
             if _cancelled.is_set():
                 raise KeyboardInterrupt
-            stdout, stderr = process.communicate(stdin, timeout)
+            try:
+                stdout, stderr = process.communicate(stdin, timeout)
+            except subprocess.TimeoutExpired as expired:
+                if not counts_cpu:
+                    raise
+                stdout, stderr = _overtime(process, expired)
         except BaseException:
             _kill(process.pid)
             process.wait()
@@ -53,6 +67,22 @@ def execute(
         finally:
             _running.discard(process.pid)
     return subprocess.CompletedProcess(command, process.returncode, stdout, stderr)
+
+
+def _overtime(
+    process: subprocess.Popen[bytes], expired: subprocess.TimeoutExpired
+) -> tuple[bytes, bytes]:
+    """Waits on while the process is working, and has used less CPU time than its limit."""
+    import psutil
+
+    before, watched = -1.0, psutil.Process(process.pid)
+    while (used := sum(watched.cpu_times()[:4])) < expired.timeout:
+        if used == before and not watched.children():
+            break
+        with suppress(subprocess.TimeoutExpired):
+            return process.communicate(timeout=max(expired.timeout - used, 1))
+        before = used
+    raise expired
 
 
 @contextmanager

@@ -38,10 +38,11 @@ def test_a_hang_or_a_failure_costs_only_its_own_row():
     assert [row["spills"] for row in found] == [None, None, 0, 0]
 
 
-def test_resources_that_cannot_be_read_are_not_called_zero():
+def test_nvidia_kernels_are_read_by_ptxas():
     (row,) = rows("check", "256x256x256", "-t", "sm_80")
-    assert (row["status"], row["spills"], row["scratch"]) == ("ok", None, None)
-    assert "resources unknown" in heur("check", "256x256x256", "-t", "sm_80").stdout
+    assert (row["status"], row["spills"], row["scratch"]) == ("ok", 0, 0)
+    assert 16 < row["vgprs"] <= 255
+    assert row["shared_bytes"] <= row["lds"]
 
 
 def test_scratch_that_iree_does_not_warn_of():

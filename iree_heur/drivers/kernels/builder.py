@@ -21,14 +21,14 @@ from iree_heur.ir import standalone
 from iree_heur.model.lowering import Lowering
 from iree_heur.model.target import Target
 from iree_heur.policy.policy import built_in
-from iree_heur.toolchain import kernels
+from iree_heur.toolchain import kernels, ptxas
 from iree_heur.toolchain.kernels import Kernel, Verdict
 
 T = TypeVar("T")
 Request = tuple[Item, Lowering | None]  # None leaves the choice to stock
-DEFAULT_TIMEOUT = 60.0  # seconds for one kernel; a healthy one takes about one
+DEFAULT_TIMEOUT = 20.0  # seconds of CPU time for one kernel; a healthy one takes about one
 _FORMING_SECONDS = 600  # a whole model takes longer than any one kernel
-_NO_PROGRAM = "not compiled: a dispatch's function with no executable around it"
+_NO_PROGRAM = "a dispatch's function with no executable for this target around it"
 _BATCH = 8  # programs for one worker, whose start costs as much as two of them
 
 
@@ -41,13 +41,14 @@ class _Unit(NamedTuple):
     arguments: list[str]
     timeout: float
     run_on: Target | None  # if the kernel is also to be run
+    assembler: ptxas.Assembler | None
 
     def build(self) -> Kernel:
         text = self.executable
         if self.config:
             text = standalone.configured(text, self.name, self.config)
         if self.run_on is None or self.run_on.is_nvidia:
-            return kernels.build(text, self.name, self.arguments, self.timeout)
+            return kernels.build(text, self.name, self.arguments, self.timeout, self.assembler)
         from iree_heur.drivers.numbers import verdict
 
         kernel, code = kernels.build_code(text, self.name, self.arguments, self.timeout)
@@ -82,13 +83,19 @@ class Builder:
 
     def kernels(self, requests: Sequence[Request], run: bool = False) -> list[Kernel]:
         """With `run`, each also runs on the CPU and has a verdict."""
+        built = iter(self._built([each for each in requests if _has_program(each[0])], run))
+        unbuilt = Kernel("not compiled", _NO_PROGRAM)
+        found = [
+            (next(built) if _has_program(item) else item.failure or unbuilt, item)
+            for item, _ in requests
+        ]
+        return [_judged(kernel, item) if run else kernel for kernel, item in found]
+
+    def _built(self, requests: Sequence[Request], run: bool) -> list[Kernel]:
         plain = [self._key(*request) for request in requests]
         keys = [cache.key("run", key, _judges()) for key in plain] if run else plain
         done = {key: kernel for key in keys if (kernel := self._recall(key))}
         self.reused += len(done)
-        for key, (item, _) in zip(keys, requests, strict=True):
-            if not (item.shape or item.executable):
-                done[key] = item.failure or Kernel("ok", _NO_PROGRAM)
         missing = {key: each for key, each in zip(keys, requests, strict=True) if key not in done}
         self.compiled += len(missing)
         units = {}
@@ -97,24 +104,15 @@ class Builder:
             if isinstance(dispatch, Kernel):
                 done[key] = self.store[key] = dispatch
             else:
-                line = item.machine.line.without(*TOOL_FLAGS)
-                arguments = [flag for flag in line.spelled() if "-dump-" not in flag]
-                units[key] = _Unit(
-                    executable=dispatch.executable,
-                    name=dispatch.name,
-                    config=config,
-                    arguments=arguments,
-                    timeout=self.timeout,
-                    run_on=item.machine.target if run else None,
-                )
+                units[key] = self._unit(item, dispatch, config, run)
         tasks = {key: (unit.build,) for key, unit in units.items()}
         plain_keys = dict(zip(keys, plain, strict=True))
         for key, kernel in self.run("compiling", tasks):
             done[key] = self.store[key] = kernel
+            if kernel.status == "timeout":
+                tqdm.write(f"iree-heur: {_named(*missing[key])}: {kernel.detail}", sys.stderr)
             if run and kernel.status == "ok":
                 self.store[plain_keys[key]] = kernel._replace(verdict=None)
-        if run:
-            return [_judged(done[key], item) for key, (item, _) in zip(keys, requests, strict=True)]
         return [done[key] for key in keys]
 
     def dispatches(self, items: Sequence[Item]) -> list[Extracted | Kernel]:
@@ -149,6 +147,18 @@ class Builder:
                     self.store[key] = result
         return [found[key] for key in keys]
 
+    def _unit(self, item: Item, dispatch: Extracted, config: Lowering | None, run: bool) -> _Unit:
+        line = item.machine.line.without(*TOOL_FLAGS)
+        return _Unit(
+            executable=dispatch.executable,
+            name=dispatch.name,
+            config=config,
+            arguments=[flag for flag in line.spelled() if "-dump-" not in flag],
+            timeout=self.timeout,
+            run_on=item.machine.target if run else None,
+            assembler=_assembler(item.machine),
+        )
+
     def _key(self, item: Item, config: Lowering | None) -> str:
         attributes = config and (
             config.lowering_config(),
@@ -156,7 +166,8 @@ class Builder:
             config.other_attributes(),
         )
         name = "" if item.shape else item.name
-        return cache.key("kernel", _program(item), *_how(item.machine), name, attributes)
+        how = (*_how(item.machine), _assembler(item.machine))
+        return cache.key("kernel", _program(item), *how, name, attributes)
 
     def _recall(self, key: str) -> Kernel | None:
         kernel: Kernel | None = self.store.get(key)
@@ -174,10 +185,19 @@ class Builder:
 
 
 @contextmanager
-def default_builder() -> Iterator[Builder]:
+def default_builder(timeout: float | None = None) -> Iterator[Builder]:
     """For work that has no command line to say how to compile."""
     with pool.executor() as executor, cache.open_cache() as store:
-        yield Builder(store, executor, DEFAULT_TIMEOUT, progress=sys.stderr.isatty())
+        yield Builder(store, executor, timeout or DEFAULT_TIMEOUT, progress=sys.stderr.isatty())
+
+
+def _named(item: Item, config: Lowering | None) -> str:
+    chosen = config.describe() if config else "stock's config"
+    return f"{item.name or item.describe()} on {item.machine.name}, with {chosen}"
+
+
+def _assembler(on: Machine) -> ptxas.Assembler | None:
+    return ptxas.assembler(on.name, on.target.arch) if on.target.is_nvidia else None
 
 
 def _judges() -> str:
@@ -189,13 +209,17 @@ def _judges() -> str:
 def _judged(kernel: Kernel, item: Item) -> Kernel:
     if kernel.verdict:
         return kernel
-    if kernel.status != "ok":
-        reason = "it does not compile"
-    elif item.machine.target.is_nvidia:
+    if kernel.status == "ok" and item.machine.target.is_nvidia:
         reason = "the emulator runs only AMD's kernels"
-    else:
+    elif kernel.status in ("ok", "not compiled"):
         reason = kernel.detail
+    else:
+        reason = "it does not compile"
     return kernel._replace(verdict=Verdict(None, reason))
+
+
+def _has_program(item: Item) -> bool:
+    return bool(item.shape or item.executable)
 
 
 def _program(item: Item) -> str:
@@ -218,5 +242,5 @@ def _main_dispatch(found: list[Extracted] | Kernel) -> Extracted | Kernel:
     if isinstance(found, Kernel):
         return found
     if not found:
-        return Kernel("ok", "no kernel: it needs no dispatch")
+        return Kernel("not compiled", "it needs no dispatch, so it has no kernel")
     return next((each for each in found if each.dispatch and each.dispatch.problem), found[-1])

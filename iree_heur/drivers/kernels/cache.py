@@ -10,7 +10,7 @@ import platformdirs
 from iree_heur.support.errors import HeurError
 from iree_heur.toolchain import native
 
-_LAYOUT = 2  # raise it when a cached class changes
+_LAYOUT = 3  # raise it when a cached class changes
 
 
 def open_cache(directory: str | None = None) -> diskcache.Cache:

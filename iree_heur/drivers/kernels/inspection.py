@@ -1,5 +1,7 @@
 """Compiles a program's kernels one by one, to replace unhealthy configs or to name a fatal one."""
 
+from typing import NamedTuple
+
 from iree_heur.drivers.compile import launch
 from iree_heur.drivers.compile.job import Extracted, Forced, Job
 from iree_heur.drivers.kernels.builder import default_builder
@@ -8,7 +10,13 @@ from iree_heur.drivers.kernels.repair import Repair, repaired
 from iree_heur.policy.policy import Policy
 from iree_heur.support.errors import HeurError
 from iree_heur.toolchain.child_process import Finished
-from iree_heur.toolchain.kernels import tally
+from iree_heur.toolchain.kernels import Kernel, tally, unread
+
+
+class Verified(NamedTuple):
+    job: Job  # with a healthy config forced on each unhealthy kernel that has one
+    notes: tuple[str, ...]
+    unhealthy: dict[str, Kernel]  # those that have none, by name
 
 
 def _items(job: Job) -> list[tuple[Item, Extracted]]:
@@ -22,30 +30,30 @@ def _items(job: Job) -> list[tuple[Item, Extracted]]:
     ]
 
 
-def verified(job: Job, policy: Policy, run: bool = False) -> tuple[Job, tuple[str, ...]]:
-    """The job with a healthy config forced on each unhealthy kernel, and a line about each."""
+def verified(job: Job, policy: Policy, run: bool, timeout: float | None) -> Verified:
     if job.line.switch("split-input-file"):
         raise HeurError("--verify takes one program, not --split-input-file")
     found = _items(job)
     items = [item for item, _ in found]
     changed = [at for at, (_, each) in enumerate(found) if each.changed]
-    with default_builder() as builder:
+    with default_builder(timeout) as builder:
         repairs = repaired(items, policy, builder, changed if run else None)
-    forced, notes = [], []
+    forced, notes, unhealthy = [], [], {}
     for item, repair in zip(items, repairs, strict=True):
         if not repair.first.is_healthy:
-            notes.append(f"{item.name} ({item.describe() or 'no matmul'}): {repair.describe()}")
+            notes.append(f"{item.name} ({item.describe() or item.reason}): {repair.describe()}")
+        if not repair.kernel.is_healthy:
+            unhealthy[item.name] = repair.kernel
         if repair.replacement and item.dispatch:
             forced.append(
                 Forced(item.name, item.dispatch.key, item.machine.target.arch, repair.replacement)
             )
     left = sum(not each.kernel.is_healthy for each in repairs)
-    unread = sum(each.kernel.is_healthy and each.kernel.spills is None for each in repairs)
     total = f"verified {len(items)} kernels: {len(forced)} replaced, {left} still unhealthy"
-    notes.append(total + f"; {unread} compile, but their registers cannot be read" * bool(unread))
+    notes.append("; ".join([total, *unread(each.kernel for each in repairs)]))
     if run:
         notes += _runs(items, repairs)
-    return job._replace(forced=tuple(forced)), tuple(notes)
+    return Verified(job._replace(forced=tuple(forced)), tuple(notes), unhealthy)
 
 
 def _runs(items: list[Item], repairs: list[Repair]) -> list[str]:

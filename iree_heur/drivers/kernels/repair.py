@@ -1,16 +1,19 @@
 """Looks for a config whose kernel is healthy, by compiling."""
 
-from collections.abc import Collection, Sequence
-from itertools import islice
+from collections.abc import Collection, Iterator, Sequence
+from itertools import chain, islice, zip_longest
 from typing import NamedTuple
 
 from iree_heur.drivers.kernels.builder import Builder
 from iree_heur.drivers.kernels.items import Item, heuristics
+from iree_heur.heuristics.select import Decision, Heuristic
 from iree_heur.model.lowering import Lowering
-from iree_heur.policy.policy import Policy
+from iree_heur.policy.policy import Policy, built_in
+from iree_heur.support.errors import PolicyError
 from iree_heur.toolchain.kernels import Kernel
 
-MAX_ATTEMPTS = 24
+MAX_ATTEMPTS = 32
+_NEAREST = 6  # fallbacks that come before any config from further afield
 
 
 class Repair(NamedTuple):
@@ -42,11 +45,14 @@ def repaired(
         else {}
     )
     rest = iter(builder.kernels([each for at, each in enumerate(requests) if at not in ran]))
-    kernels = [ran.get(at) or next(rest) for at in range(len(items))]
+    kernels = [
+        (ran.get(at) or next(rest))._replace(fault=_miscompile(decision))
+        for at, decision in enumerate(decisions)
+    ]
     repairs = [Repair(kernel, kernel) for kernel in kernels]
     waiting = {
-        at: islice(bound[items[at].machine].fallbacks(decisions[at]), MAX_ATTEMPTS)
-        for at, kernel in enumerate(kernels)
+        at: islice(_others(item, policy, bound[item.machine], decision, kernel), MAX_ATTEMPTS)
+        for at, (item, decision, kernel) in enumerate(zip(items, decisions, kernels, strict=True))
         if not kernel.is_healthy
     }
     while trials := {at: config for at, more in waiting.items() if (config := next(more, None))}:
@@ -59,3 +65,40 @@ def repaired(
                 repairs[at] = repairs[at]._replace(kernel=kernel, replacement=config)
                 del waiting[at]
     return repairs
+
+
+def _miscompile(decision: Decision) -> str:
+    return "; ".join(each.text for each in decision.faults() if each.kind == "miscompiles")
+
+
+def _others(
+    item: Item, policy: Policy, heuristic: Heuristic, decision: Decision, first: Kernel
+) -> Iterator[Lowering]:
+    """The configs to try, each once, and none that is known to give wrong results."""
+    near, borrowed = _retreats(heuristic, decision), _borrowed(item, policy)
+    ranked = (decision._replace(config=each.config) for each in heuristic.candidates(decision))
+    # Beside a config that hangs, others often do, and each costs the whole time limit.
+    nearest = islice(near, 0 if first.status == "timeout" else _NEAREST)
+    in_turn = chain.from_iterable(zip_longest(borrowed, near, ranked))
+    seen = {decision.config, None}
+    for other in filter(None, chain(nearest, in_turn)):
+        if other.config and other.config not in seen and not _miscompile(other):
+            seen.add(other.config)
+            yield other.config
+
+
+def _retreats(heuristic: Heuristic, decision: Decision) -> Iterator[Decision]:
+    return (decision._replace(config=each) for each in heuristic.fallbacks(decision))
+
+
+def _borrowed(item: Item, policy: Policy) -> Iterator[Decision]:
+    """Each built-in policy also tries the other's configs. A user's is held to its own steps."""
+    for name, other in (("upstream", "tuned"), ("tuned", "upstream")):
+        if policy is built_in(name):
+            heuristic = item.machine.heuristic(built_in(other))
+            try:
+                decision = item.decide(heuristic)
+            except PolicyError:  # `tuned` has no right config
+                return
+            yield decision
+            yield from _retreats(heuristic, decision)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import NamedTuple
 
 from iree_heur.drivers.kernels.builder import Builder
 from iree_heur.drivers.kernels.items import Item, decisions
@@ -9,54 +10,51 @@ from iree_heur.heuristics.occupancy import occupancy
 from iree_heur.heuristics.select import Decision
 from iree_heur.lab.report import columns
 from iree_heur.lab.report.columns import Columns
-from iree_heur.lab.report.forms import Report, Table
+from iree_heur.lab.report.forms import Report, Table, cell
 from iree_heur.lab.report.plots import roofline
 from iree_heur.policy.policy import Policy
-from iree_heur.toolchain.kernels import Kernel, tally
+from iree_heur.toolchain.kernels import Kernel, tally, unread
 
 _RESOURCES = ("vgprs", "agprs", "spills", "scratch", "lds", "occupancy")
 
 
+class _Side(NamedTuple):
+    """An item under one policy."""
+
+    item: Item
+    policy: Policy
+    decision: Decision
+    kernel: Kernel | None = None  # None if it has not moved from the baseline
+
+    def fault(self) -> str:
+        """Our compile gets round a crash in stock's selection, but `upstream` stands for stock."""
+        faults, is_stock = self.decision.faults(), self.policy.is_upstream
+        return "; ".join(each.text for each in faults if is_stock or each.kind == "miscompiles")
+
+
+class _Checked(NamedTuple):
+    now: _Side
+    was: _Side | None  # under the baseline
+
+
 def report(
     items: Sequence[Item],
-    policy: Policy,
+    policies: Sequence[Policy],
     baseline: Policy | None,
     builder: Builder,
     run: bool = False,
 ) -> Report:
     items = _data_tiled(items, builder)
-    decided = decisions(items, policy)
-    earlier = decisions(items, baseline) if baseline else []
-    wanted = [
-        at for at, now in enumerate(decided) if not earlier or earlier[at].config != now.config
-    ]
-    requests = [
-        (items[at], side[at].config) for side in (decided, earlier) if side for at in wanted
-    ]
-    built = builder.kernels(requests, run)
-    kernels = dict(zip(wanted, built, strict=False))
-    references = dict(zip(wanted, built[len(wanted) :], strict=False))
-    rows = []
-    for at, (item, decision) in enumerate(zip(items, decided, strict=True)):
-        row = columns.identity(item) | {"policy": policy.name} | columns.outcome(decision)
-        row |= _measured(item, policy, kernels.get(at))
-        if run:
-            row |= _numbers(row, kernels.get(at))
-        if baseline:
-            row |= _against(kernels.get(at), references.get(at), earlier[at])
-        rows.append(row)
-    found = [row for row in rows if row["finding"]]
-    if baseline:
-        summary = f"{len(wanted)} of {len(rows)} moved from {baseline.name}; {len(found)} got worse"
-    else:
-        summary = f"{len(found)} of {len(rows)} have findings"
-    if run:
-        summary += f"; {tally(each.verdict for each in kernels.values() if each.verdict)}"
+    checked = _built(_decided(items, policies, baseline), builder, run)
+    rows = [_row(each, run) for each in checked]
+    shown = [pair for pair in zip(checked, rows, strict=True) if pair[0].now.kernel]
+    notes = dict.fromkeys(row["note"] for row in rows if run and row["note"])
+    summary = _summary(checked, rows, baseline, run)
     summary += f" ({builder.compiled} compiled, {builder.reused} from the cache)."
-    notes = dict.fromkeys(row["note"] for row in rows if row["note"])
-    parts = [_table(found if baseline else rows, run), *notes, summary]
-    plot = partial(roofline, items, policy, rows)
-    return Report(f"check under {policy.name}", rows, parts, plot, status=int(bool(found)))
+    parts = [_table(shown, len(policies) > 1, run), *notes, summary]
+    plot = partial(roofline, [each.now.item for each in checked], policies[0], rows)
+    title = f"check under {'; '.join(policy.name for policy in policies)}"
+    return Report(title, rows, parts, plot, status=int(any(row["finding"] for row in rows)))
 
 
 def _data_tiled(items: Sequence[Item], builder: Builder) -> list[Item]:
@@ -71,23 +69,62 @@ def _data_tiled(items: Sequence[Item], builder: Builder) -> list[Item]:
     ]
 
 
-def _measured(item: Item, policy: Policy, kernel: Kernel | None) -> Columns:
-    if kernel is None:
-        return {"status": "unchanged"} | dict.fromkeys((*_RESOURCES, "seconds", "finding", "note"))
-    waves, target = None, item.machine.target
-    if kernel.vgprs is not None and kernel.threads:
-        file = policy.rules(target).register_file
-        waves = occupancy(target, file, kernel.threads, kernel.vgprs, kernel.lds or 0)
-    return {
-        "status": kernel.status,
-        **{name: getattr(kernel, name) for name in _RESOURCES[:-1]},
-        "occupancy": waves,
-        "seconds": round(kernel.seconds, 2),
-        "finding": kernel.finding() or None,
-        "note": f"{item.machine.name}: {kernel.detail}"
-        if kernel.is_healthy and kernel.detail
-        else None,
-    }
+def _decided(
+    items: Sequence[Item], policies: Sequence[Policy], baseline: Policy | None
+) -> list[_Checked]:
+    def sides(policy: Policy) -> list[_Side]:
+        pairs = zip(items, decisions(items, policy), strict=True)
+        return [_Side(item, policy, decision) for item, decision in pairs]
+
+    earlier: Sequence[_Side | None] = sides(baseline) if baseline else [None] * len(items)
+    by_item = zip(*map(sides, policies), strict=True)
+    return [_Checked(now, was) for was, row in zip(earlier, by_item, strict=True) for now in row]
+
+
+def _has_moved(each: _Checked) -> bool:
+    return each.was is None or each.was.decision.config != each.now.decision.config
+
+
+def _built(checked: list[_Checked], builder: Builder, run: bool) -> list[_Checked]:
+    def is_wanted(each: _Checked) -> bool:
+        # Nothing says what moved in a program that fails before selection.
+        return _has_moved(each) or each.now.item.failure is not None
+
+    def built(side: _Side) -> _Side:
+        return side._replace(kernel=next(kernels)._replace(fault=side.fault()))
+
+    sides = [side for each in filter(is_wanted, checked) for side in each if side]
+    kernels = iter(builder.kernels([(side.item, side.decision.config) for side in sides], run))
+    return [
+        _Checked(built(each.now), each.was and built(each.was)) if is_wanted(each) else each
+        for each in checked
+    ]
+
+
+def _row(each: _Checked, run: bool) -> Columns:
+    item, policy, decision, kernel = each.now
+    row = columns.identity(item) | {"policy": policy.name} | columns.outcome(decision)
+    row |= {"status": kernel.status if kernel else "unchanged"} | _resources(each.now)
+    row["seconds"] = kernel and round(kernel.seconds, 2)
+    row["finding"] = (kernel and kernel.finding()) or None
+    row["note"] = next(iter(unread([kernel])), None) if kernel else None
+    if run:
+        row |= _numbers(row, kernel)
+    if each.was:
+        row |= {"moved": _has_moved(each)} | _against(each.now, each.was)
+    return row
+
+
+def _resources(side: _Side) -> Columns:
+    kernel, target = side.kernel, side.item.machine.target
+    found = {name: kernel and getattr(kernel, name) for name in _RESOURCES[:-1]}
+    if kernel is None or kernel.vgprs is None or not kernel.threads:
+        return found | {"occupancy": None}
+    file, shared = side.policy.rules(target).register_file, kernel.lds or 0
+    waves = occupancy(
+        target, file, kernel.threads, kernel.vgprs, shared, kernel.sgprs, kernel.lanes
+    )
+    return found | {"occupancy": waves}
 
 
 def _numbers(row: Columns, kernel: Kernel | None) -> Columns:
@@ -108,7 +145,7 @@ def _numbers(row: Columns, kernel: Kernel | None) -> Columns:
 
 
 def _is_worse(kernel: Kernel, reference: Kernel) -> bool:
-    if kernel.is_wrong and not reference.is_wrong:
+    if (kernel.is_wrong and not reference.is_wrong) or (kernel.fault and not reference.fault):
         return True
     return reference.status == "ok" and (
         kernel.status != "ok"
@@ -117,31 +154,73 @@ def _is_worse(kernel: Kernel, reference: Kernel) -> bool:
     )
 
 
-def _against(kernel: Kernel | None, reference: Kernel | None, was: Decision) -> Columns:
-    row: Columns = {"moved": kernel is not None, "finding": None}
-    row["baseline_lowering_config"] = was.config and was.config.lowering_config()
-    row |= {
-        f"baseline_{key}": reference and getattr(reference, key)
-        for key in ("status", "spills", "scratch")
-    }
+def _is_uncompiled(side: _Side) -> bool:
+    return bool(side.item.failure or (side.kernel and side.kernel.status == "not compiled"))
+
+
+def _against(now: _Side, was: _Side) -> Columns:
+    kernel, reference = now.kernel, was.kernel
+    before = {"policy": was.policy.name} | columns.of_config(was.decision.config)
+    before |= {"status": reference and reference.status} | _resources(was)
+    before["finding"] = (reference and reference.finding()) or None
+    row = {f"baseline_{key}": value for key, value in before.items()}
     if kernel and reference and _is_worse(kernel, reference):
         row["finding"] = f"{kernel.finding()} (was {reference.finding() or 'clean'})"
+    elif not _is_uncompiled(now):
+        row["finding"] = None
     return row
 
 
-def _table(rows: list[Columns], run: bool) -> Table:
-    cells = [
-        [
-            *(row[key] for key in ("name", "problem", "target")),
-            row["config"] or "left to stock",
-            *(
-                "?" if row[key] is None and row["status"] == "ok" else row[key]
-                for key in _RESOURCES
-            ),
-            *((row["numbers"] or "not run", row["ran"]) if run else ()),
-            row["finding"],
-        ]
-        for row in rows
-    ]
-    ran = ("numbers", "ran") if run else ()
-    return Table(["name", "problem", "target", "config", *_RESOURCES, *ran, "finding"], cells)
+def _summary(
+    checked: list[_Checked], rows: list[Columns], baseline: Policy | None, run: bool
+) -> str:
+    kernels = [each.now.kernel for each in checked if each.now.kernel]
+    found = sum(bool(row["finding"]) for row in rows)
+    uncompiled = sum(_is_uncompiled(each.now) for each in checked)
+    if baseline:
+        moved = sum(map(_has_moved, checked))
+        clauses = [f"{moved} of {len(rows)} moved from {baseline.name}"]
+        clauses.append(f"{found - uncompiled} got worse")
+        if unchanged := len(rows) - len(kernels):
+            clauses.append(f"the {unchanged} that did not move were not compiled")
+    else:
+        clauses = [f"{found} of {len(rows)} have findings"]
+    if uncompiled:
+        clauses.append(f"{uncompiled} not compiled, which is no pass")
+    if run:
+        clauses.append(tally(each.verdict for each in kernels if each.verdict))
+    return "; ".join([*clauses, *unread(kernels)])
+
+
+def _table(shown: list[tuple[_Checked, Columns]], has_policies: bool, run: bool) -> Table:
+    lines = []
+    for each, row in shown:
+        line = {key: row[key] for key in ("name", "problem", "target")}
+        line["policy"] = row["policy"] if has_policies else None
+        if each.was:
+            line["before"] = row["baseline_config"] or "left to stock"
+        line["after" if each.was else "config"] = row["config"] or "left to stock"
+        line |= {key: _resource_cell(row, key) for key in _RESOURCES}
+        if run:
+            line |= {"numbers": row["numbers"] or "not run", "ran": row["ran"]}
+        lines.append(line | {"finding": row["finding"] or _no_worse(each)})
+    headers = list(lines[0]) if lines else []
+    return Table(headers, [list(line.values()) for line in lines], ("before", "after", "finding"))
+
+
+def _resource_cell(row: Columns, key: str) -> str:
+    def value(side: str) -> str:
+        is_unread = row[f"{side}status"] == "ok" and row[f"{side}spills"] is None
+        return "?" if is_unread else cell(row[side + key])
+
+    now = value("")
+    was = value("baseline_") if "moved" in row else now
+    return now if was == now else f"{was or '-'} → {now or '-'}"
+
+
+def _no_worse(each: _Checked) -> str | None:
+    """What a kernel had or still has, where it did not get worse."""
+    if not (each.was and each.was.kernel and each.now.kernel and each.was.kernel.finding()):
+        return None
+    was, now = each.was.kernel.finding(), each.now.kernel.finding()
+    return f"no worse: {now} (was {was})" if now else f"mended (was {was})"
