@@ -4,17 +4,19 @@ from collections.abc import Sequence
 from math import inf
 
 from iree_heur.cli.options import Command, positive
-from iree_heur.drivers.kernels.items import Item, Machine
+from iree_heur.drivers.kernels.items import Item, Machine, machine
 from iree_heur.lab.inputs import programs
 from iree_heur.lab.inputs.shapes import element_type
 from iree_heur.lab.timing import table
+from iree_heur.lab.timing.records import Record
 from iree_heur.lab.timing.stopwatch import Stopwatch
 from iree_heur.policy.loading import load_policy
 from iree_heur.policy.policy import Policy
 from iree_heur.support.errors import HeurError
-from iree_heur.toolchain import targets, trials
+from iree_heur.toolchain import devices, targets, trials
 
-_TABLES = "timing tables of iree-heur, or amdsharktuner's result files"
+_TABLES = "timing tables of iree-heur, amdsharktuner's result files, or folders of them"
+_TIMED = "judge the first candidate that the table has a time for"
 
 
 def _runs_kernels(command: Command) -> None:
@@ -27,6 +29,7 @@ def _runs_kernels(command: Command) -> None:
     )
     command.add("--warm-ups", type=positive(int), default=2, help="calls before the timed ones (2)")
     command.add("--repeats", type=positive(int), default=9, help="timed calls of each config (9)")
+    command.add("--cold", action="store_true", help="rotate the buffers, so that no cache has them")
 
 
 def _problems(command: Command, policies: Sequence[Policy]) -> tuple[Machine, list[Item]]:
@@ -39,8 +42,18 @@ def _problems(command: Command, policies: Sequence[Policy]) -> tuple[Machine, li
 def _stopwatch(command: Command, on: Machine) -> Stopwatch:
     options = command.options
     device = options.device or ("cuda" if on.target.is_nvidia else "hip")
-    trials.require_device(device)
-    return Stopwatch(command.builder, device, options.warm_ups, options.repeats)
+    found = trials.require_device(device)
+    if why := devices.mismatch(device, found, on.target, on.name):
+        raise HeurError(f"device '{device}' is not the target: {why}. Check --target and --device")
+    doubt = f"Nothing confirms that device '{device}' ({found.name or 'no name'}) is {on.name}."
+    return Stopwatch(
+        builder=command.builder,
+        device=device,
+        warm_ups=options.warm_ups,
+        repeats=options.repeats,
+        cold=options.cold,
+        doubt="" if devices.is_confirmed(found, on.target, on.name) else doubt,
+    )
 
 
 def bench(arguments: list[str]) -> int:
@@ -101,11 +114,13 @@ def tune(arguments: list[str]) -> int:
         return command.emit(tune.report(searches, notes))
 
 
-def _records(command: Command) -> list[table.Record]:
-    options = command.options
-    chips, dtype = list(map(targets.bare_name, options.target)), element_type(options.dtype)
-    only = chips[0] if len(chips) == 1 else None
-    records = [record for path in options.inputs for record in table.read(path, only, dtype)]
+def _records(command: Command, policy: Policy) -> list[Record]:
+    options, dtype = command.options, element_type(command.options.dtype)
+    chips = {targets.bare_name(name): machine(name, policy).target.arch for name in options.target}
+    paths = table.paths_in(options.inputs)
+    options.inputs += paths  # so that no output overwrites a table in a folder
+    command.guard(options.output)
+    records = [record for path in paths for record in table.read(path, chips, dtype)]
     if absent := set(chips) - {record.chip for record in records}:
         raise HeurError(f"the table has no rows for {min(absent)}")
     return [record for record in records if not chips or record.chip in chips]
@@ -118,24 +133,23 @@ def fit(arguments: list[str]) -> int:
         command.takes_targets()
         command.add(
             "--model",
-            choices=("seeds", "cost"),
+            choices=("seeds", "cost", "latency"),
             default="seeds",
-            help="seeds and cutoffs (default), or the cost model's weights",
+            help="seeds and cutoffs (default), the cost model's weights, or the latency model",
         )
         command.add("--seed", type=int, default=0, help="chooses the problems that are held out")
+        command.add("--timed", action="store_true", help=f"{_TIMED}, as latency always does")
         options = command.parse(arguments)
-        base, records = command.policy(default="tuned"), _records(command)
+        base = command.policy(default="tuned")
+        records = _records(command, base)
+        entries = score.problems(records, base, command.flags)
+        if options.model == "latency":
+            found = fit.latency(entries, base, options.seed)
+        else:
+            found = fit.on_one_split(entries, base, options.model, options.seed, options.timed)
         path = None if options.output == "-" else options.output  # -o is the policy's file
-        report = fit.report(
-            score.problems(records, base, command.flags),
-            base,
-            options.model,
-            path,
-            score.caveats(records),
-            options.seed,
-        )
         options.output = None
-        return command.emit(report)
+        return command.emit(fit.report(found, base, path, score.caveats(records)))
 
 
 def score(arguments: list[str]) -> int:
@@ -143,7 +157,9 @@ def score(arguments: list[str]) -> int:
 
     with Command("score", _TABLES) as command:
         command.takes_targets()
-        command.parse(arguments)
-        policy, records = command.policy(), _records(command)
-        timed = score.problems(records, policy, command.flags)
-        return command.emit(score.report(timed, policy, score.caveats(records)))
+        command.add("--timed", action="store_true", help=_TIMED)
+        options = command.parse(arguments)
+        policy = command.policy()
+        records = _records(command, policy)
+        entries = score.problems(records, policy, command.flags)
+        return command.emit(score.report(entries, policy, score.caveats(records), options.timed))

@@ -18,6 +18,8 @@ CountOrOff = Annotated[int, Range(0, 4096)]
 Stages = Annotated[int, Range(0, 16)]
 Fraction = Annotated[float, Range(0, 1)]
 Amount = Annotated[float, Range(0, float("inf"))]
+Positive = Annotated[float, Range(1e-6, 1e9)]
+Charge = Annotated[float, Range(0, 1e9)]
 Weight = Annotated[float, Range(-1e6, 1e6)]
 IntrinsicName = Annotated[str, r"[A-Z][A-Za-z0-9_]*"]
 TypeName = Annotated[str, r"i\d+|bf16|f(16|32|64)|f\dE\dM\d[A-Z0-9]*"]
@@ -140,6 +142,41 @@ class Cost(NamedTuple):
     barriers: Weight
 
 
+class Latency(NamedTuple):
+    choose: bool
+    extrapolate: bool
+    calibrated: bool
+    types: tuple[TypeName, ...]
+    waves_per_eu: Stages
+    error: Amount
+    flops_8: Positive
+    flops_16: Positive
+    flops_32: Positive
+    cache_mib: Amount
+    spill: Charge
+    bank_conflicts: Charge
+    launch_us: Positive
+    workgroup_ns: Charge
+    matrix_ghz: Positive
+    load_gbps: Positive
+    shared_read_gbps: Positive
+    shared_write_gbps: Positive
+    step_ns: Charge
+    barrier_ns: Charge
+    own_matrix: Charge
+    load_ns: Charge
+    uneven_load_ns: Charge
+    refill_gbps: Positive
+    pressure: Charge
+    uneven: Charge
+    odd_subgroups: Charge
+    odd_step: Charge
+    long_step: Charge
+    store_gbps: Positive
+    exposed_store_gbps: Positive
+    memory_gbps: Positive
+
+
 class ChipFigures(NamedTuple):
     """A `[chips.NAME]` table: a new chip, or other figures for one that IREE knows."""
 
@@ -166,3 +203,4 @@ class Rules(NamedTuple):
     register_file: RegisterFile
     registers: Registers
     cost: Cost
+    latency: Latency

@@ -56,6 +56,9 @@ class Policy:
     def has_python_steps(self) -> bool:
         return bool(self.replaced_steps)
 
+    def replaces_steps(self, namespace: str) -> bool:
+        return namespace in self.replaced_steps
+
     def steps(self, namespace: Namespace[Any, T]) -> T:
         steps: T = self.replaced_steps.get(namespace.name) or namespace.steps()
         return steps
@@ -97,6 +100,19 @@ class Policy:
                     node = node.get(key, {})
                 if keys[-1] in node:
                     return f"{layer.name} [{'.'.join((table, scope, *keys[:-1]))}]"
+        return None
+
+    def author(self, target: Target, table: str, *keys: str) -> str | None:
+        """The user's file that sets this key, or any under it; None if only built-in ones do."""
+        for layer in reversed(self.layers):
+            if layer.name in BUILT_IN:
+                break
+            for scope in target.scopes:
+                node = layer.tables.get(table, {}).get(scope, {})
+                for key in keys:
+                    node = node.get(key, {})
+                if node != {}:
+                    return layer.name
         return None
 
     @cached_property

@@ -3,7 +3,9 @@
 It is a process of its own, since a faulty kernel takes the device context with it.
 """
 
+import signal
 import sys
+from itertools import cycle
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -12,7 +14,8 @@ import iree.runtime as runtime
 import numpy as np
 
 from iree_heur.toolchain.child_process import append, messages
-from iree_heur.toolchain.trials import Module, Trial
+from iree_heur.toolchain.devices import Device
+from iree_heur.toolchain.trials import Job, Module, Trial
 
 
 class _Device:
@@ -30,20 +33,35 @@ class _Device:
             element_type=getattr(runtime.HalElementType, element),
         )
 
-    def load(self, binary: bytes, arguments: list[Any]) -> Any:
-        """A function that runs the module and returns the buffer of its result."""
+    def load(self, binary: bytes) -> Any:
+        """A function that runs the module on a list of buffers, and returns its result's."""
         module = runtime.VmModule.copy_buffer(self.instance, binary)
         context = runtime.VmContext(self.instance, modules=[self.hal, module])
-        function, values = module.lookup_function("main"), runtime.VmVariantList(len(arguments))
-        for each in arguments:
-            values.push_ref(each)
+        function = module.lookup_function("main")
 
-        def call() -> Any:
+        def call(arguments: Any) -> Any:
             results = runtime.VmVariantList(1)
-            context.invoke(function, values, results)
+            context.invoke(function, arguments, results)
             return results.get_as_object(0, runtime.HalBufferView).get_buffer()
 
         return call
+
+    def arguments(self, trial: Trial, operands: list[Any] | None = None) -> Any:
+        """With a fresh result, and fresh operands unless they are given."""
+        if trial.takes_storage:  # all ones is a NaN, so an element left unwritten shows
+            unwritten = np.full(trial.expected.nbytes, 255, np.uint8)
+            result = self.upload(unwritten, "UINT_8").get_buffer()
+        else:  # it may add to the old result in place
+            result = self.upload(*trial.inputs[-1])
+        buffers = [*(operands or self.operands(trial)), result]
+        values = runtime.VmVariantList(len(buffers))
+        for each in buffers:
+            values.push_ref(each)
+        return values
+
+    def operands(self, trial: Trial) -> list[Any]:
+        read = trial.inputs if trial.takes_storage else trial.inputs[:-1]
+        return [self.upload(*each) for each in read]
 
     def download(self, buffer: Any, like: Any) -> Any:
         view = runtime.HalBufferView(buffer, [like.nbytes], runtime.HalElementType.UINT_8)
@@ -59,45 +77,52 @@ def _mismatch(got: Any, expected: Any, tolerance: float) -> str | None:
     return f"{first}; {wrong.sum()} elements differ"
 
 
-def _checked(device: _Device, trial: Trial, module: Module, inputs: list[Any]) -> Any:
+def _described(uri: str) -> Device:
+    driver, path = runtime.get_driver(uri), uri.partition("://")[2].partition("?")[0]
+    listed = driver.query_available_devices()
+    for index, each in enumerate(listed):
+        if path in ("", str(index), each["path"]):
+            return Device(each["name"], driver.dump_device_info(each["device_id"]))
+    return Device()
+
+
+def _checked(device: _Device, trial: Trial, module: Module, operands: list[Any]) -> Any:
     """The function to time, or what is wrong with its result."""
-    arguments = list(inputs)
-    if not trial.takes_storage:  # it may add to the old result in place
-        arguments[-1] = device.upload(*trial.inputs[-1])
-    if trial.takes_storage:  # all ones is a NaN, so an element left unwritten shows
-        arguments.append(
-            device.upload(np.full(trial.expected.nbytes, 255, np.uint8), "UINT_8").get_buffer()
-        )
-    call = device.load(module.binary, arguments)
-    once = device.load(module.once, arguments) if module.once else call
-    return (
-        _mismatch(device.download(once(), trial.expected), trial.expected, trial.tolerance) or call
-    )
+    call = device.load(module.binary)
+    once = device.load(module.once) if module.once else call
+    result = device.download(once(device.arguments(trial, operands)), trial.expected)
+    return _mismatch(result, trial.expected, trial.tolerance) or call
 
 
 def run(directory: Path) -> None:
-    """Says ("running", i) before it touches module i, so that a crash can be laid at its door."""
-    uri, trial, modules = next(messages(directory / "job"))
-    out = directory / "messages"
-    device = _Device(uri)
-    append(out, ("opened", None, None))
+    job: Job = next(messages(directory / "job"))
+    out, trial, device = directory / "messages", job.trial, _Device(job.uri)
     if trial is None:
+        append(out, ("opened", None, _described(job.uri)))
         return
-    inputs = [device.upload(*each) for each in trial.inputs]
-    calls = {}
-    for number, module in modules.items():
+
+    def begin(number: int) -> None:
+        """A crash is laid at this module's door. The alarm kills even inside a driver's call."""
         append(out, ("running", number, None))
-        if isinstance(call := _checked(device, trial, module, inputs), str):
+        signal.setitimer(signal.ITIMER_REAL, job.patience)
+
+    operands, calls = device.operands(trial), {}
+    for number, module in job.modules.items():
+        begin(number)
+        if isinstance(call := _checked(device, trial, module, operands), str):
             append(out, ("wrong", number, call))
         else:
             calls[number] = call
-    order = list(calls)
+    signal.setitimer(signal.ITIMER_REAL, 0)
+    # All modules share these buffers.
+    copies = [device.arguments(trial, None if at else operands) for at in range(trial.copies)]
+    order, rotation = list(calls), cycle(copies)
     for turn in range(trial.warm_ups + trial.repeats):
         for number in order:
-            append(out, ("running", number, None))
-            start = perf_counter()
-            calls[number]()
-            seconds = (perf_counter() - start) / modules[number].runs
+            begin(number)
+            arguments, start = next(rotation), perf_counter()
+            calls[number](arguments)
+            seconds = (perf_counter() - start) / job.modules[number].runs
             if turn >= trial.warm_ups:
                 append(out, ("sample", number, seconds))
         order = order[1:] + order[:1]

@@ -1,12 +1,22 @@
 """Times modules on a device, through the `timer` process."""
 
+import signal
+from collections.abc import Sequence
 from importlib.util import find_spec
+from math import inf
 from statistics import median, quantiles
+from time import monotonic
 from typing import Any, NamedTuple
 
 from iree_heur.support.errors import HeurError
 from iree_heur.toolchain import kernels
 from iree_heur.toolchain.child_process import child
+from iree_heur.toolchain.devices import Device
+
+ON_DEVICE = "on the device: "  # starts the detail of a failure that was not the compiler's
+_OPENING_SECONDS = 120
+_LEAST_PATIENCE = 5  # seconds for one call, however little of a budget is left
+Message = tuple[str, int, Any]
 
 
 class Module(NamedTuple):
@@ -22,48 +32,68 @@ class Trial(NamedTuple):
     takes_storage: bool
     warm_ups: int = 2
     repeats: int = 9
+    copies: int = 1  # of the operands; each call takes the next
+
+
+class Job(NamedTuple):
+    uri: str
+    trial: Trial | None  # None only asks what the device is
+    modules: dict[int, Module]
+    patience: float  # seconds for one call
 
 
 class Measurement(NamedTuple):
-    status: str  # ok, wrong, failed, crashed or timeout
+    status: str  # ok, wrong, failed, crashed, timeout or skipped
     time_us: float | None = None  # the median
     spread: float | None = None  # the interquartile range, as a share of the median
     detail: str = ""
 
 
-def require_device(uri: str) -> None:
+def require_device(uri: str) -> Device:
     if find_spec("iree.runtime") is None:
         raise HeurError("timing needs iree-base-runtime: install iree-heur's `runtime` extra")
-    said, failure = _run(uri, None, {}, 120)
+    said, failure = _run(Job(uri, trial=None, modules={}, patience=_OPENING_SECONDS))
     if not said:
         raise HeurError(
-            f"no device '{uri}' ({failure and failure.detail}). Run this on a machine with the GPU "
-            "and its driver, or name another with --device. `check` and `score` need no GPU, and "
-            "--device local-task tries the harness on the CPU"
+            f"no device '{uri}' ({failure and failure.detail.removeprefix(ON_DEVICE)}). Run this "
+            "on a machine with the GPU and its driver, or name another with --device. `check` and "
+            "`score` need no GPU, and --device local-task tries the harness on the CPU"
         )
+    device: Device = said[0][2]
+    return device
 
 
 def measure(
-    uri: str, trial: Trial, modules: dict[int, Module], timeout: float
+    uri: str, trial: Trial, modules: dict[int, Module], timeout: float, deadline: float = inf
 ) -> dict[int, Measurement]:
-    """A module that kills or hangs the process costs only its own result."""
+    """A module that kills or hangs the process costs only its own result.
+
+    The others then start again, unless the `monotonic` deadline has passed: those are left out.
+    """
     results: dict[int, Measurement] = {}
     while rest := {number: each for number, each in modules.items() if number not in results}:
-        said, failure = _run(uri, trial, rest, timeout * (len(rest) + 1))
-        results |= {
-            number: Measurement("wrong", detail=text)
-            for kind, number, text in said
-            if kind == "wrong"
-        }
-        if failure:
+        if results and monotonic() > deadline:
+            break
+        patience = min(timeout, max(deadline - monotonic(), _LEAST_PATIENCE))
+        said, failure = _run(Job(uri, trial, rest, patience))
+        finished = _finished(said, rest, trial.repeats)
+        if failure and len(finished) < len(rest):
             touched = [number for kind, number, _ in said if kind == "running"]
-            results |= dict.fromkeys(touched[-1:] or rest, failure)
-            continue
-        for number in rest.keys() - results.keys():
-            results[number] = _summary(
-                [it for kind, at, it in said if (kind, at) == ("sample", number)]
-            )
+            # A fault can show late, in the call of a module that had its times.
+            blamed = [number for number in touched[-1:] if number not in finished]
+            finished |= dict.fromkeys(blamed or ([] if finished else rest), failure)
+        results |= finished
     return results
+
+
+def _finished(said: Sequence[Message], numbers: Any, repeats: int) -> dict[int, Measurement]:
+    """What is complete stands, however the process ended."""
+    found = {at: Measurement("wrong", detail=text) for kind, at, text in said if kind == "wrong"}
+    for number in numbers:
+        seconds = [each for kind, at, each in said if (kind, at) == ("sample", number)]
+        if len(seconds) == repeats:
+            found[number] = _summary(seconds)
+    return found
 
 
 def _summary(seconds: list[float]) -> Measurement:
@@ -72,11 +102,12 @@ def _summary(seconds: list[float]) -> Measurement:
     return Measurement("ok", round(middle * 1e6, 3), round((high - low) / middle, 4))
 
 
-def _run(
-    uri: str, trial: Trial | None, modules: dict[int, Module], timeout: float
-) -> tuple[list[tuple[str, int, Any]], Measurement | None]:
-    with child("iree_heur.toolchain.timer", (uri, trial, modules), timeout) as finished:
+def _run(job: Job) -> tuple[list[Message], Measurement | None]:
+    # The process ends itself when a call hangs. This limit is only for one that cannot.
+    limit = _OPENING_SECONDS + job.patience * (len(job.modules) + 1)
+    with child("iree_heur.toolchain.timer", job, limit) as finished:
         if finished.status == 0:
             return finished.said, None
-        failure = kernels.failure(finished.status, finished.log, timeout)
-        return finished.said, Measurement(failure.status, detail=failure.detail)
+        status = None if finished.status == -signal.SIGALRM else finished.status
+        failure = kernels.failure(status, finished.log, round(job.patience, 1))
+        return finished.said, Measurement(failure.status, detail=ON_DEVICE + failure.detail)

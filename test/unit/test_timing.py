@@ -89,7 +89,7 @@ def test_the_loop_from_tune_to_score():
         "h100",
         native.compiler_version(),
     )
-    heur("fit", "timings.csv", "-o", "fitted.toml")
+    heur("fit", "timings.csv", "--timed", "-o", "fitted.toml")
     assert "CPU stand-in" in Path("fitted.toml").read_text()
     assert len(rows("score", "timings.csv", "-p", "fitted.toml")) == 4
     assert [row["status"] for row in rows("score", "timings.csv", "-p", "tuned")] == ["timed"] * 4

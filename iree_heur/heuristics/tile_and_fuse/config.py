@@ -40,6 +40,7 @@ class Config(NamedTuple):
     prefetch_stages: int = 0
     pad_shared_rows: bool = True  # against bank conflicts
     igemm: bool = False
+    waves_per_eu: int = 0  # LLVM leaves registers for this many waves on a SIMD
 
     @property
     def uses_dma(self) -> bool:
@@ -86,7 +87,9 @@ class Config(NamedTuple):
 
     def translation_info(self) -> str:
         options = lowering.pipeline_options(self.prefetch_stages, self.pad_shared_rows, self.igemm)
-        configuration = {"gpu_pipeline_options": options}
+        configuration: dict[str, lowering.Value] = {"gpu_pipeline_options": options}
+        if self.waves_per_eu:
+            configuration["llvm_func_attrs"] = {'"amdgpu-waves-per-eu"': f'"{self.waves_per_eu}"'}
         threads = (self.threads, 1, 1)
         return lowering.translation_info("TileAndFuse", threads, self.subgroup_size, configuration)
 

@@ -6,6 +6,7 @@ from functools import partial
 from iree_heur.heuristics.mma.case import Case
 from iree_heur.heuristics.tile_and_fuse import cost, registers
 from iree_heur.heuristics.tile_and_fuse.config import Config
+from iree_heur.heuristics.tile_and_fuse.latency.figures import prediction
 from iree_heur.heuristics.tile_and_fuse.plan import Plan, plan_of, plan_shared_bytes
 from iree_heur.model.trace import Event
 
@@ -18,6 +19,7 @@ def story(case: Case, config: Config) -> Iterator[Event]:
             yield event
     yield from filter(None, overruled.values())
     yield from _consequences(case, plan)
+    yield from prediction(case, plan)
 
 
 def _overruled(case: Case, final: Plan) -> dict[str, Event | None]:
@@ -32,6 +34,8 @@ def _overruled(case: Case, final: Plan) -> dict[str, Event | None]:
             said |= {"tile": Event("tile", f"{tile}, by a step of {policy.name}"), "shrink": None}
         if (intrinsic := final.schedule.intrinsic) != outcomes["order_intrinsics", ""]:
             said["intrinsic"] = Event("intrinsic", f"{intrinsic}, by a step of {policy.name}")
+    elif (intrinsic := final.schedule.intrinsic) != outcomes["order_intrinsics", ""]:
+        said["intrinsic"] = Event("intrinsic", f"{intrinsic}, since a later step changed it")
     if final.dma != outcomes["dma", ""]:
         said["DMA"] = Event("DMA", f"{'yes' if final.dma else 'no'}, since a later step changed it")
     return said

@@ -23,20 +23,19 @@ _FEW_TILES = 2
 _MOST_SUBGROUPS = 8  # more would halve each thread's registers again
 
 
-def refine(case: Case, plan: Plan) -> Plan:
+def mended(case: Case, plan: Plan, fills_chip: bool) -> Plan:
+    """`fills_chip` says that a model has weighed the idle compute units already."""
     rules = case.rules.mend
-    if case.is_searching or not (any(rules) or case.rules.cost.choose):
+    if not any(rules):
         return plan
-    if case.rules.cost.choose:
-        offers = (plan, *safe_alternatives(case, plan))
-        ranked = sorted(offers, key=lambda each: neighbours.rank(case, each))
-        legal = (each for each in ranked if not legality.violation(case, assemble(case, each)))
-        best = next(legal, plan)
-        plan = _noted(case, "cost", plan, best, "the cost model ranks it first")
-    if rules.idle_share:
+    if rules.idle_share and not fills_chip:
         plan = _spread_out(case, plan)
     plan = _without_faults(case, plan, every=False, notes=True)
     return _within_limits(case, plan)
+
+
+def holds_too_much(case: Case, plan: Plan) -> bool:
+    return _excess(case, plan) is not None
 
 
 def made_safe(case: Case, plan: Plan) -> Plan:

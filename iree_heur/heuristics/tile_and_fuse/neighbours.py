@@ -7,8 +7,8 @@ from math import prod
 from iree_heur.heuristics.mma import distribution
 from iree_heur.heuristics.mma.case import Case
 from iree_heur.heuristics.mma.intrinsics import objection, order_intrinsics
-from iree_heur.heuristics.mma.schedule import Schedule, divides, misfit
-from iree_heur.heuristics.tile_and_fuse import cost, registers
+from iree_heur.heuristics.mma.schedule import Schedule, divides, misfit, shared_bytes
+from iree_heur.heuristics.tile_and_fuse import aligned, cost, registers
 from iree_heur.heuristics.tile_and_fuse.plan import Plan, buffer_count
 from iree_heur.model.problem import Sizes
 
@@ -46,6 +46,20 @@ def alternatives(case: Case, plan: Plan) -> Iterator[Plan]:
             schedule = Schedule(intrinsic, m, n, k, m_subgroups, n_subgroups, batch)
             if other := rescheduled(case, plan, schedule):
                 yield other
+
+
+def further(case: Case, plan: Plan) -> Iterator[Plan]:
+    """Every schedule that needs no padding, and the alternatives, with DMA and without."""
+    offered = {each.schedule: each.padded for each in alternatives(case, plan)}
+    offered[plan.schedule] = plan.padded
+    for schedule in aligned.schedules(case, case.steps.order_intrinsics(case, case.size_class)):
+        if shared_bytes(case, schedule) <= case.target.shared_bytes:
+            offered[schedule] = False
+    with_dma = None if case.steps.dma_for_problem(case) else plan._replace(dma=True)
+    for schedule, padded in offered.items():
+        yield plan._replace(schedule=schedule, padded=padded, dma=False)
+        if with_dma and (other := rescheduled(case, with_dma, schedule)) and other.dma:
+            yield other
 
 
 def _shares(sizes: Sizes, intrinsic_size: int) -> list[tuple[Sizes, Sizes]]:

@@ -20,6 +20,7 @@ class Plan(NamedTuple):
     convert_acc_gemm: bool = False  # start from zero and add the old output afterwards
     promote_result: bool = False  # write the result through shared memory
     pad_conv: bool = True  # pad the convolution itself, not just its implicit GEMM
+    waves_per_eu: int = 0  # LLVM leaves registers for this many waves on a SIMD; 0 is unset
 
 
 def buffer_count(dma: bool, prefetch_stages: int) -> int:
@@ -117,6 +118,7 @@ def assemble(case: Case, plan: Plan) -> Config:
         prefetch_stages=plan.prefetch_stages,
         pad_shared_rows=not (plan.dma or case.is_scaled),
         igemm=case.is_igemm,
+        waves_per_eu=plan.waves_per_eu,
     )
 
 
@@ -149,6 +151,7 @@ def plan_of(case: Case, config: Config) -> Plan:
         convert_acc_gemm=config.convert_acc_gemm,
         promote_result=config.promotes_result,
         pad_conv=bool(config.padding_conv),
+        waves_per_eu=config.waves_per_eu,
     )
 
 

@@ -56,20 +56,21 @@ def accumulators(case: Case, schedule: Schedule) -> int:
     return tiles * bits // _REGISTER_BITS
 
 
-def available(case: Case, schedule: Schedule) -> int:
+def available(case: Case, schedule: Schedule, waves_per_eu: int = 0) -> int:
     threads = schedule.subgroups * case.target.subgroup_size
-    return register_budget(case.target, case.rules.register_file, threads)
+    file = case.rules.register_file
+    return min(register_budget(case.target, file, threads), file.per_simd // max(waves_per_eu, 1))
 
 
 def overflows(case: Case, plan: Plan) -> bool:
     """By the estimate, calibrated or not: good enough to rank by."""
-    return estimate(case, plan).total > available(case, plan.schedule)
+    return estimate(case, plan).total > available(case, plan.schedule, plan.waves_per_eu)
 
 
 def estimate(case: Case, plan: Plan) -> Estimate:
     weights, schedule = case.rules.registers, plan.schedule
     parts = {name: round(getattr(weights, name) * n) for name, n in terms(case, plan).items()}
-    budget = available(case, schedule) * weights.calibrated
+    budget = available(case, schedule, plan.waves_per_eu) * weights.calibrated
     if budget and _pads_old_result(case, plan):  # each thread then holds the whole tile
         parts["padded old result"] = prod(schedule.tile[:2])
     return Estimate(parts, sum(parts.values()), budget)

@@ -4,16 +4,31 @@ from collections.abc import Iterable, Iterator
 from copy import copy
 
 from iree_heur.heuristics.mma.case import Case
+from iree_heur.heuristics.rules import Cost
 from iree_heur.heuristics.tile_and_fuse import mend, neighbours
+from iree_heur.heuristics.tile_and_fuse.latency import counts, scope
 from iree_heur.heuristics.tile_and_fuse.plan import Plan
 from iree_heur.model.trace import Trace
 from iree_heur.support.errors import Declined
 
 
-def ranked(case: Case, plan: Plan) -> list[Plan]:
-    case = _searching(case)
-    others = _refined(case, mend.safe_alternatives(case, plan))
-    return sorted(others, key=lambda each: neighbours.rank(case, each))
+def ranked(case: Case, plan: Plan) -> Iterator[Plan]:
+    """By the latency model where it has constants, and else by the cost model."""
+    case, plan = _searching(case), plan._replace(waves_per_eu=0)
+    near = list(_refined(case, mend.safe_alternatives(case, plan)))
+    far = _refined(case, (mend.made_safe(case, each) for each in neighbours.further(case, plan)))
+    if scope.is_modelled(case, plan) and not _prefers_cost(case):
+        yield from sorted((*near, *far), key=lambda each: counts.predicted(case, each))
+        return
+    # The cost model is too coarse to tell the further plans apart.
+    for plans in (near, far):
+        yield from sorted(plans, key=lambda each: neighbours.rank(case, each))
+
+
+def _prefers_cost(case: Case) -> bool:
+    weights = set(Cost._fields) - {"choose", "compute_units"}
+    author = case.setting.policy.author
+    return case.rules.cost.choose or any(author(case.target, "cost", key) for key in weights)
 
 
 def retreat(case: Case, plan: Plan) -> Iterator[Plan]:
@@ -29,6 +44,7 @@ def _ever_lighter(case: Case, plan: Plan | None) -> Iterator[Plan]:
         plain = safe._replace(
             pad_conv=False,
             dma=False,
+            waves_per_eu=0,
             convert_acc_gemm=safe.convert_acc_gemm or case.problem.accumulates,
         )
         yield plain

@@ -8,7 +8,7 @@ from iree_heur.heuristics.mma.case import Case
 from iree_heur.heuristics.mma.schedule import Schedule
 from iree_heur.heuristics.rules import Counts, Rules, Seeds, SizeClass
 from iree_heur.heuristics.setting import Namespace
-from iree_heur.heuristics.tile_and_fuse import chip_choice, dma, mend, plan, sizing
+from iree_heur.heuristics.tile_and_fuse import chip_choice, dma, plan, refinement, sizing
 from iree_heur.heuristics.tile_and_fuse.config import Config
 from iree_heur.heuristics.tile_and_fuse.plan import Plan
 from iree_heur.model.problem import Sizes
@@ -30,7 +30,7 @@ class Steps(NamedTuple):
     distribute: Callable[[Case, Intrinsic, Seeds], Schedule] = distribution.distribute
     shrink: Callable[[Case, Schedule], Schedule | None] = schedule.shrink
     dma_for_tile: Callable[[Case, Schedule, int], str | None] = dma.dma_for_tile
-    refine: Callable[[Case, Plan], Plan] = mend.refine
+    refine: Callable[[Case, Plan], Plan] = refinement.refine
     assemble: Callable[[Case, Plan], Config] = plan.assemble
 
 

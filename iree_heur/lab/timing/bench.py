@@ -9,8 +9,7 @@ from iree_heur.lab.report import columns
 from iree_heur.lab.report.columns import Columns
 from iree_heur.lab.report.forms import Report, Table
 from iree_heur.lab.timing import table
-from iree_heur.lab.timing.score import CPU_WARNING
-from iree_heur.lab.timing.stopwatch import Stopwatch, is_cpu, operations
+from iree_heur.lab.timing.stopwatch import Stopwatch, operations
 from iree_heur.policy.policy import Policy
 
 
@@ -18,6 +17,8 @@ def report(
     items: Sequence[Item], policies: Sequence[Policy], stopwatch: Stopwatch, path: str | None
 ) -> Report:
     bound = [heuristics(items, policy) for policy in policies]
+    if path:
+        table.open_for(path, stopwatch.label)
     rows: list[Columns] = []
     for item in items:
         decisions = [item.decide(each[item.machine]) for each in bound]
@@ -27,7 +28,7 @@ def report(
             kept = [
                 (c, timing) for c, timing in timings.items() if c and timing.status != "skipped"
             ]
-            table.append(path, item, stopwatch.device, kept)
+            table.append(path, item, stopwatch.label, kept)
         first = timings[decisions[0].config].time_us
         work = operations(contraction) if (contraction := contraction_of(item)) else 0
         for policy, decision in zip(policies, decisions, strict=True):
@@ -35,7 +36,7 @@ def report(
             time = timing.time_us
             rows.append(
                 columns.identity(item)
-                | {"policy": policy.name, "device": stopwatch.device}
+                | {"policy": policy.name, "device": stopwatch.label}
                 | columns.outcome(decision)
                 | timing._asdict()
                 | {"tflops": time and round(work / time / 1e6, 3)}
@@ -45,9 +46,9 @@ def report(
     parts: list[Table | str] = [
         _table(rows, len(policies) > 1),
         *_summaries(rows, policies),
-        CPU_WARNING * is_cpu(stopwatch.device),
+        *stopwatch.notes,
     ]
-    return Report(f"bench on {stopwatch.device}", rows, parts, status=int(failed > 0))
+    return Report(f"bench on {stopwatch.label}", rows, parts, status=int(failed > 0))
 
 
 def _table(rows: list[Columns], compares: bool) -> Table:

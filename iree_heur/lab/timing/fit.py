@@ -1,73 +1,182 @@
-"""`fit`: a policy file from a timing table. It holds seeds, cutoffs or weights, and no shape."""
+"""`fit`: a policy file from a timing table. It holds seeds or constants, and no shape."""
 
 import os
 import random
 from collections.abc import Sequence
 from functools import partial
+from math import prod
 from textwrap import wrap
+from typing import TYPE_CHECKING, NamedTuple
 
 import tomli_w
 
+from iree_heur.heuristics.rules import Latency
 from iree_heur.lab.report import plots
+from iree_heur.lab.report.columns import Columns
 from iree_heur.lab.report.forms import Report, Table
-from iree_heur.lab.timing import score, search
+from iree_heur.lab.timing import score, search, tuner_files
 from iree_heur.lab.timing.score import TableEntry
+from iree_heur.model.problem import Problem
 from iree_heur.policy.policy import BUILT_IN, Policy
 from iree_heur.policy.policy import Table as Tables
 from iree_heur.policy.validation import FORMAT_VERSION
 from iree_heur.support import files
 from iree_heur.support.errors import HeurError
 
-_HELD_OUT = 4  # one problem in this many
+if TYPE_CHECKING:
+    from iree_heur.lab.timing.calibration import Samples
+
+_HELD_OUT = 4  # one shape in this many
+_MOST_FOLDS = 16
 
 
-def report(
-    timed: Sequence[TableEntry],
-    base: Policy,
-    model: str,
-    path: str | None,
-    notes: list[str],
-    seed: int = 0,
-) -> Report:
-    machines = {each.item.machine for each in timed}
-    if len(machines) > 1:
-        names = ", ".join(sorted(on.name for on in machines))
-        raise HeurError(f"the table holds several chips ({names}): choose one with --target")
-    usable = sorted(
-        (each for each in timed if each.times.known), key=lambda each: each.item.describe()
-    )
-    if len(usable) < _HELD_OUT:
+class Fit(NamedTuple):
+    tables: Tables
+    rows: list[Columns]  # each says whether it was held out
+    lines: list[str]
+
+
+def report(fit: Fit, base: Policy, path: str | None, notes: list[str]) -> Report:
+    held = [row for row in fit.rows if row["held_out"]]
+    if not any(row["time_us"] for row in held):
         raise HeurError(
-            f"fit needs times for {_HELD_OUT} problems, to hold one out; there are {len(usable)}"
+            "no policy is written: the table has no time for its choice on any held-out problem, "
+            "so it could not be scored. Run `tune` with more --candidates, or give --timed"
         )
-    random.Random(seed).shuffle(usable)
-    held, training = usable[: len(usable) // _HELD_OUT], usable[len(usable) // _HELD_OUT :]
-    target = machines.pop().target
-    scope = target.name if base.knows(target.name) else target.arch
-    tables = (search.seeds if model == "seeds" else search.weights)(training, base, scope)
-    fitted = base.extended(path or "fitted", tables)
-    rows = [
-        row | {"held_out": some is held}
-        for some in (training, held)
-        for row in score.rows_for(some, fitted)
-    ]
-    lines = [
-        f"Fitted for {scope} on {len(training)} problems."
-        + " Nothing beats the base." * (not tables),
-        f"Held out: {score.summary(rows[len(training) :])}",
-        f"The base on the same: {score.summary(score.rows_for(held, base))}",
-        *notes,
-    ]
-    text = _toml(tables, base, path, lines)
+    text = _toml(fit.tables, base, path, [*fit.lines, *notes])
     if path:
         files.write(path, text)
     parts: list[Table | str] = [text.rstrip()]
-    return Report("fit", rows, parts, partial(plots.speedups, rows[len(training) :]))
+    return Report("fit", fit.rows, parts, partial(plots.speedups, held))
+
+
+def on_one_split(
+    entries: Sequence[TableEntry], base: Policy, model: str, seed: int, timed: bool
+) -> Fit:
+    """Seeds and cutoffs, or the cost model's weights."""
+    machines = {each.item.machine for each in entries}
+    if len(machines) > 1:
+        names = ", ".join(sorted(on.name for on in machines))
+        raise HeurError(f"the table holds several chips ({names}): choose one with --target")
+    usable = [each for each in entries if each.times.known]
+    shapes = _shuffled_shapes(usable, seed)
+    held_shapes = shapes[: len(shapes) // _HELD_OUT]
+    held = [each for each in usable if _sizes(each) in held_shapes]
+    training = [each for each in usable if _sizes(each) not in held_shapes]
+    target = machines.pop().target
+    scope = target.name if base.knows(target.name) else target.arch
+    tables = (search.seeds if model == "seeds" else search.weights)(training, base, scope)
+    fitted = base.extended("fitted", tables)
+    rows = [
+        row | {"held_out": some is held}
+        for some in (training, held)
+        for row in score.rows_for(some, fitted, timed)
+    ]
+    verdict = "" if tables else " Nothing beats the base."
+    lines = [
+        f"Fitted for {scope} on {len(training)} problems.{verdict}",
+        f"Held out: {score.summary(rows[len(training) :])}",
+        f"The base on the same: {score.summary(score.rows_for(held, base, timed))}",
+    ]
+    return Fit(tables, rows, lines)
+
+
+def latency(entries: Sequence[TableEntry], base: Policy, seed: int) -> Fit:
+    """The latency model's constants for each architecture, cross-validated by shape."""
+    by_scope: dict[str, list[TableEntry]] = {}
+    for each in entries:
+        target = each.item.machine.target
+        # IREE compiles for NVIDIA's later chips as for sm_80.
+        scope = target.name if target.is_nvidia and base.knows(target.name) else target.arch
+        if each.times.known:
+            by_scope.setdefault(scope, []).append(each)
+    fits = [_latency(by_scope[scope], base, scope, seed) for scope in sorted(by_scope)]
+    rows = [row for fit in fits for row in fit.rows]
+    lines = [line for fit in fits for line in fit.lines]
+    lines.append("Cross-validated by shape, each by its first candidate with a time:")
+    tables = {"latency": {scope: table for fit in fits for scope, table in fit.tables.items()}}
+    return Fit(tables, rows, lines + score.summaries(rows))
+
+
+def _latency(entries: list[TableEntry], base: Policy, scope: str, seed: int) -> Fit:
+    from iree_heur.lab.timing import calibration
+
+    def table(constants: Latency) -> Tables:
+        keys = ("choose", "calibrated", "types", "waves_per_eu", "error", *calibration.FITTED)
+        return {key: getattr(constants, key) for key in keys} | {"types": list(constants.types)}
+
+    def under(constants: Latency) -> Policy:
+        return base.extended("fitted", {"latency": {scope: table(constants)}})
+
+    facts = _facts(entries, base)
+    found: list[tuple[TableEntry, Samples]] = []
+    for each in entries:
+        if samples := calibration.samples(each, each.item.machine.heuristic(under(facts))):
+            found.append((each, samples))
+    kind = f" on {scope}, of aligned matmuls with B transposed and two timed configs or more"
+    shapes = _shuffled_shapes([each for each, _ in found], seed, kind)
+    facts = facts._replace(types=_types([each for each, _ in found]))
+    rows, judged = [], []
+    for held in filter(None, (shapes[at::_MOST_FOLDS] for at in range(_MOST_FOLDS))):
+        training = [samples for each, samples in found if _sizes(each) not in held]
+        constants = calibration.fitted(training, facts)
+        error = calibration.error([(samples, constants) for samples in training])
+        judged += [(samples, constants) for each, samples in found if _sizes(each) in held]
+        some = [each for each, _ in found if _sizes(each) in held]
+        rows += score.rows_for(some, under(constants._replace(error=error)), timed=True)
+    constants = calibration.fitted([samples for _, samples in found], facts)
+    count = sum(len(samples.rows) for _, samples in found)
+    line = f"Fitted for {scope} to {count} times, of {len(found)} problems in {len(shapes)} shapes."
+    if left := len(entries) - len(found):
+        line += f" {left} problems of other kinds were left out."
+    return Fit(
+        tables={scope: table(constants._replace(error=calibration.error(judged)))},
+        rows=[row | {"held_out": True} for row in rows],
+        lines=[line],
+    )
+
+
+def _facts(entries: Sequence[TableEntry], base: Policy) -> Latency:
+    by_tuner = any(each.times.has_knobs for each in entries)
+    return base.rules(entries[0].item.machine.target).latency._replace(
+        choose=True,
+        calibrated=True,
+        types=_types(entries),
+        waves_per_eu=tuner_files.WAVES_PER_EU if by_tuner else 0,
+    )
+
+
+def _types(entries: Sequence[TableEntry]) -> tuple[str, ...]:
+    problems = (each.item.problem for each in entries)
+    types = {each.types.lhs for each in problems if isinstance(each, Problem)}
+    alike = {"f16", "bf16"}  # they run on the same units at the same rate
+    return tuple(sorted(types | alike if types & alike else types))
+
+
+def _sizes(entry: TableEntry) -> str:
+    """Problems of the same sizes are one shape, whatever their types, names and chips."""
+    problem = entry.item.problem
+    if not isinstance(problem, Problem) or problem.conv or not (loops := problem.loops):
+        return entry.item.describe()
+    return "x".join(str(prod(problem.bounds[loop] for loop in role)) for role in loops[:4])
+
+
+def _shuffled_shapes(entries: Sequence[TableEntry], seed: int, kind: str = "") -> list[str]:
+    shapes = list(dict.fromkeys(map(_sizes, sorted(entries, key=lambda e: e.item.describe()))))
+    if len(shapes) < _HELD_OUT:
+        raise HeurError(
+            f"fit needs times for {_HELD_OUT} problems of different sizes, to hold one out; "
+            f"there are {len(shapes)}{kind}"
+        )
+    random.Random(seed).shuffle(shapes)
+    return shapes
 
 
 def _toml(tables: Tables, base: Policy, path: str | None, comments: list[str]) -> str:
     source = base.source
     if path and source not in BUILT_IN:
         source = os.path.relpath(source, os.path.dirname(os.path.realpath(path)))
-    header = "".join(f"# {line}\n" for comment in comments for line in wrap(comment, 98))
+    # A comment may quote a cell of the table, and TOML allows no control character in one.
+    printable = ("".join(c if c.isprintable() else " " for c in text) for text in comments)
+    header = "".join(f"# {line}\n" for comment in printable for line in wrap(comment, 98))
     return header + tomli_w.dumps({"version": FORMAT_VERSION, "base": source, **tables})

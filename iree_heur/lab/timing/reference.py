@@ -1,7 +1,7 @@
 """Inputs for a shape, and the result that NumPy gives for them.
 
 The inputs are small whole numbers, which every type holds and a wide accumulator sums exactly in
-any order. So the comparison needs no tolerance, and one wrong element shows.
+any order. So one wrong element shows. Only RDNA's WMMA is inexact even on these.
 """
 
 from math import prod, sqrt
@@ -13,10 +13,14 @@ from numpy.lib.stride_tricks import as_strided
 
 from iree_heur.lab.inputs.contraction import SCALE, Contraction
 from iree_heur.model.problem import bit_width
+from iree_heur.model.target import Target
 from iree_heur.support.errors import HeurError
 from iree_heur.toolchain.trials import Trial
 
 MAX_ELEMENTS = 2**30  # of one operand, once a convolution's windows are spread out
+_ROUNDING = {"f16": 2**-10, "bf16": 2**-7}
+_WMMA_ERROR = 1e-4  # as IREE's own tests allow
+_UNDER_ONE = 0.25  # a wrong or missing product changes a sum by 1 at least
 _TYPES: dict[str, tuple[Any, str]] = {
     "f16": (np.float16, "FLOAT_16"),
     "bf16": (ml_dtypes.bfloat16, "BFLOAT_16"),
@@ -32,7 +36,7 @@ _TYPES: dict[str, tuple[Any, str]] = {
 }
 
 
-def trial(contraction: Contraction) -> Trial:
+def trial(contraction: Contraction, target: Target | None = None) -> Trial:
     if unknown := set(contraction.elements) - _TYPES.keys():
         raise HeurError(f"{min(unknown)} cannot be timed: iree-compile demotes it")
     spread = (
@@ -49,18 +53,27 @@ def trial(contraction: Contraction) -> Trial:
         for at, element in enumerate(contraction.elements[:count])
     ]
     total = _contract(contraction, values) + (values[-1] if contraction.accumulates else 0)
-    depth, acc = prod(contraction.bounds[len(contraction.operands[-1]) :]), contraction.types.acc
-    # A 16-bit accumulator rounds at each step.
-    rounding = {"f16": 2**-10, "bf16": 2**-7}.get(acc, 0.0)
+    acc = contraction.types.acc
     return Trial(
         inputs=[
             (_bits(each, element), _TYPES[element][1])
             for each, element in zip(values, contraction.elements, strict=False)
         ],
         expected=np.ascontiguousarray(total).astype(_TYPES[contraction.result or acc][0]),
-        tolerance=rounding * sqrt(depth) * float(np.abs(total).max()),
+        tolerance=_tolerance(contraction, target, largest=float(np.abs(total).max())),
         takes_storage=not contraction.accumulates,
     )
+
+
+def _tolerance(contraction: Contraction, target: Target | None, largest: float) -> float:
+    depth, acc = prod(contraction.bounds[len(contraction.operands[-1]) :]), contraction.types.acc
+    if acc in _ROUNDING:  # a 16-bit accumulator rounds at each step
+        return _ROUNDING[acc] * sqrt(depth) * largest
+    if target is None or not target.arch.startswith(("gfx11", "gfx12")) or acc[0] == "i":
+        return 0.0
+    # The least error can make a narrow result round the other way.
+    stored = _ROUNDING.get(contraction.result, 0.0) * largest
+    return min(_WMMA_ERROR * max(largest, 1), _UNDER_ONE) + stored
 
 
 def _contract(contraction: Contraction, values: list[Any]) -> Any:

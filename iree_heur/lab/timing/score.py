@@ -7,21 +7,29 @@ from statistics import geometric_mean
 from typing import NamedTuple
 
 from iree_heur.drivers.kernels.items import Item, heuristics, machine
-from iree_heur.heuristics.select import Decision
-from iree_heur.lab.inputs.typed import of_shape
+from iree_heur.heuristics.select import Decision, Heuristic
+from iree_heur.lab.inputs.typed import Former
 from iree_heur.lab.report import columns, plots
 from iree_heur.lab.report.columns import Columns
 from iree_heur.lab.report.forms import Report, Table
-from iree_heur.lab.timing.table import ConfigTimes, Record, by_problem
+from iree_heur.lab.timing import tuner_files
+from iree_heur.lab.timing.records import ConfigTimes, Key, Record, by_problem
+from iree_heur.model.lowering import Lowering
 from iree_heur.policy.policy import Policy
 from iree_heur.support.errors import HeurError
-from iree_heur.toolchain import native
+from iree_heur.toolchain import devices, native
 
 CPU_WARNING = (
     "These are the times of a CPU stand-in: they test the harness, and say nothing of a config."
 )
-_SYNTHETIC_WARNING = "This table is synthetic: its times were computed, not measured."
-_WORST = 5
+_NOTES = {
+    "synthetic": "This table is synthetic: its times were computed, not measured.",
+    tuner_files.DEVICE: "amdsharktuner timed these with an IREE release of its own. The baseline "
+    "is that release's default config, and stock is this release's.",
+    tuner_files.OTHER_PIPELINE: "Some times are of the VectorDistribute pipeline. They stand in "
+    "for the TileAndFuse configs with the same tiles.",
+}
+_WORST, _FIRST = 5, 5
 
 
 class TableEntry(NamedTuple):
@@ -30,20 +38,23 @@ class TableEntry(NamedTuple):
 
     def time(self, decision: Decision) -> float | None:
         """Infinite if it failed; None if the table lacks it."""
-        return (
-            self.times.of(decision.config, decision.plan)
-            if decision.config and decision.plan
-            else None
-        )
+        return self.times.of(decision.config, decision.plan) if decision.config else None
+
+
+class _Judged(NamedTuple):
+    config: Lowering | None
+    time_us: float | None
+    rank: int | None
 
 
 def problems(
     records: Sequence[Record], policy: Policy, flags: Sequence[str] = ()
 ) -> list[TableEntry]:
     machines = {chip: machine(chip, policy, flags) for chip in {each.chip for each in records}}
+    former = Former()
     found = [
-        TableEntry(of_shape(shape, machines[chip], times.name), times)
-        for (chip, shape), times in by_problem(records).items()
+        TableEntry(former.item(shape, machines[chip], times.name), times)
+        for (chip, shape, _), times in by_problem(records).items()
     ]
     if not any(each.times.known for each in found):
         raise HeurError("the table holds no times")
@@ -51,63 +62,86 @@ def problems(
 
 
 def caveats(records: Sequence[Record]) -> list[str]:
-    devices = {each.device for each in records}
-    others = {each.compiler for each in records} - {"", native.compiler_version()}
+    used = {each.device for each in records}
+    notes = [text for device, text in _NOTES.items() if device in used]
+    if any(map(devices.is_cpu, used)):
+        notes.insert(0, CPU_WARNING)
+    if others := {each.compiler for each in records} - {"", native.compiler_version()}:
+        notes.append(f"The table was timed with IREE {', '.join(sorted(others))}, not this one.")
+    return notes
+
+
+def rows_for(entries: Sequence[TableEntry], policy: Policy, timed: bool = False) -> list[Columns]:
+    """With `timed`, the first candidate that the table knows stands for the policy's choice."""
+    bound = heuristics([each.item for each in entries], policy)
     return [
-        *[CPU_WARNING] * any(device.startswith("local") for device in devices),
-        *[_SYNTHETIC_WARNING] * ("synthetic" in devices),
-        *[f"The table was timed with IREE {', '.join(sorted(others))}, not this one."]
-        * bool(others),
+        columns.identity(each.item)
+        | {"policy": policy.name}
+        | _scored(each, bound[each.item.machine], timed)
+        for each in entries
     ]
 
 
-def rows_for(timed: Sequence[TableEntry], policy: Policy) -> list[Columns]:
-    bound, rows = heuristics([each.item for each in timed], policy), []
-    for each in timed:
-        heuristic = bound[each.item.machine]
-        decision, stock = each.item.decide(heuristic), each.item.decide(heuristic.stock)
-        stock_us = each.time(stock) or each.times.stock_us
-        time = stock_us if decision.config in (stock.config, None) else each.time(decision)
-        status = "missing" if time is None else "timed" if isfinite(time) else "failed"
-        time, stock_us = (us if us and isfinite(us) else None for us in (time, stock_us))
-        best, worst = min(each.times.known, default=None), max(each.times.known, default=None)
-        rows.append(
-            columns.identity(each.item)
-            | {"policy": policy.name}
-            | columns.of_config(decision.config)
-            | {
-                "status": status,
-                "time_us": time,
-                "stock_us": stock_us,
-                "best_us": best,
-                "worst_us": worst,
-            }
-            | {
-                "speedup": time and stock_us and stock_us / time,
-                "share_of_best": time and best and best / time,
-            }
-        )
-    return rows
+def _scored(entry: TableEntry, heuristic: Heuristic, timed: bool) -> Columns:
+    decision, stock = entry.item.decide(heuristic), entry.item.decide(heuristic.stock)
+    own = _Judged(decision.config, entry.time(decision if decision.config else stock), rank=1)
+    first = _first_timed(entry, heuristic, decision) if timed else []
+    config, found, rank = first[0] if first else own
+    time, stock_us, baseline = _finite(found), _finite(entry.time(stock)), entry.times.baseline_us
+    best = min(entry.times.known, default=None)
+    row = columns.of_config(config) | {
+        "status": "missing" if found is None else "timed" if time else "failed",
+        "time_us": time,
+        "stock_us": stock_us,
+        "baseline_us": baseline,
+        "best_us": best,
+        "worst_us": max(entry.times.known, default=None),
+        "speedup": _ratio(stock_us, time),
+        "speedup_over_baseline": _ratio(baseline, time),
+        "share_of_best": _ratio(best, time),
+    }
+    if not timed:
+        return row
+    of_first = min(filter(None, (_finite(each.time_us) for each in first)), default=None)
+    return row | {"rank": rank if first else None, "share_of_best_in_five": _ratio(best, of_first)}
+
+
+def _first_timed(entry: TableEntry, heuristic: Heuristic, decision: Decision) -> list[_Judged]:
+    found: dict[Key, _Judged] = {}
+    for rank, (config, plan) in enumerate(heuristic.candidates(decision), 1):
+        key = entry.times.key(config, plan)
+        if key in entry.times.by_key:
+            found.setdefault(key, _Judged(config, entry.times.by_key[key], rank))
+        if len(found) == _FIRST:
+            break
+    return list(found.values())
+
+
+def _finite(time: float | None) -> float | None:
+    return time if time and isfinite(time) else None
+
+
+def _ratio(other: float | None, time: float | None) -> float | None:
+    return other / time if other and time else None
 
 
 def summary(rows: Sequence[Columns]) -> str:
-    speedups = [row["speedup"] for row in rows if row["speedup"]]
-    shares = [row["share_of_best"] for row in rows if row["share_of_best"]]
     missing, failed = (sum(row["status"] == kind for row in rows) for kind in ("missing", "failed"))
     lines = [
         f"{len(rows)} problems; the table lacks {missing} of the choices, and {failed} failed."
     ]
-    if speedups:
-        lines.append(
-            f"{geometric_mean(speedups):.3f}x stock in geomean, "
-            f"over the {len(speedups)} where both have a time."
-        )
-    if shares:
-        lines.append(
-            f"{geometric_mean(shares):.1%} of the best known speed in geomean, over {len(shares)}."
-        )
+    for key, text in (
+        ("speedup", "{:.3f}x stock in geomean, over the {} where both have a time."),
+        ("speedup_over_baseline", "{:.3f}x the tuner's baseline in geomean, over {}."),
+        ("share_of_best", "{:.1%} of the best known speed in geomean, over {}."),
+        ("share_of_best_in_five", "{:.1%} with the best of the first five that have a time."),
+    ):
+        if values := _values(rows, key):
+            lines.append(text.format(geometric_mean(values), len(values)))
+    if (least := _least_speedup(rows)) and any(row["baseline_us"] for row in rows):
+        lines.append(f"At worst {least:.3f}x the slower of stock and the baseline.")
     compared = [row for row in rows if row["stock_us"]]
-    if len(compared) > len(speedups):
+    if len(compared) > len(_values(rows, "speedup")):
         floor = geometric_mean(
             row["stock_us"] / (row["time_us"] or row["worst_us"]) for row in compared
         )
@@ -117,26 +151,48 @@ def summary(rows: Sequence[Columns]) -> str:
     return " ".join(lines)
 
 
-def report(timed: Sequence[TableEntry], policy: Policy, notes: list[str]) -> Report:
-    rows = rows_for(timed, policy)
-    slower = sorted(
-        (row for row in rows if (row["speedup"] or 1) < 1), key=lambda row: row["speedup"]
-    )
+def summaries(rows: Sequence[Columns]) -> list[str]:
+    """For each chip if there are several, and then for all."""
+    chips = sorted({row["target"] for row in rows})
+    if len(chips) == 1:
+        return [summary(rows)]
+    by_chip = [f"{c}: {summary([row for row in rows if row['target'] == c])}" for c in chips]
+    return [*by_chip, f"All: {summary(rows)}"]
+
+
+def _values(rows: Sequence[Columns], key: str) -> list[float]:
+    return [row[key] for row in rows if row.get(key)]
+
+
+def _speedup(row: Columns) -> float | None:
+    """Over the slower of stock and the baseline."""
+    return max(filter(None, (row["speedup"], row["speedup_over_baseline"])), default=None)
+
+
+def _least_speedup(rows: Sequence[Columns]) -> float | None:
+    return min(filter(None, map(_speedup, rows)), default=None)
+
+
+def report(entries: Sequence[TableEntry], policy: Policy, notes: list[str], timed: bool) -> Report:
+    rows = rows_for(entries, policy, timed)
+    speeds = [(row["speedup"] or row["speedup_over_baseline"] or 1, row) for row in rows]
+    slower = [row for speed, row in sorted(speeds, key=lambda each: each[0]) if speed < 1]
     headers = ["name", "problem", "target", "config", "status", "time_us", "stock_us", "speedup"]
+    headers += ["baseline_us", "speedup_over_baseline"]
+    remedy = "`tune` with this policy adds them, and --timed judges the next candidate"
     parts: list[Table | str] = []
     for title, some in (
         ("The worst regressions:", slower[:_WORST]),
-        (
-            "Choices with no time (`tune` with this policy adds them):",
-            [row for row in rows if not row["time_us"]],
-        ),
+        (f"Choices with no time ({remedy}):", [row for row in rows if not row["time_us"]]),
     ):
-        parts += (
-            [title, Table(headers, [[row[key] for key in headers] for row in some])] if some else []
-        )
+        if some:
+            parts += [title, Table(headers, [[row[key] for key in headers] for row in some])]
+    if timed:
+        own = sum(row["rank"] == 1 for row in rows)
+        notes = [f"Each is judged by its first candidate with a time: {own} by the choice.", *notes]
     return Report(
         f"score of {policy.name}",
         rows,
-        [*parts, summary(rows), *notes],
+        [*parts, *summaries(rows), *notes],
         partial(plots.speedups, rows),
     )

@@ -1,100 +1,66 @@
-"""Timing tables: our own CSV, and amdsharktuner's."""
+"""Reads timing tables, our own and amdsharktuner's, and adds to our own."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from math import inf, isfinite, prod
-from typing import NamedTuple
+import re
+from collections.abc import Mapping, Sequence
+from math import inf
+from pathlib import Path
 
 from iree_heur.drivers.kernels.items import Item
-from iree_heur.heuristics.tile_and_fuse.plan import Plan
-from iree_heur.lab.inputs import notation, shape_lists, sheets
-from iree_heur.lab.inputs.shapes import Shape
+from iree_heur.lab.inputs import notation, sheets
 from iree_heur.lab.inputs.sheets import Row
+from iree_heur.lab.timing import tuner_files
+from iree_heur.lab.timing.records import Record, key_of, time_in
 from iree_heur.model.lowering import Lowering
 from iree_heur.support import files
 from iree_heur.support.errors import HeurError
-from iree_heur.toolchain import native
-from iree_heur.toolchain.trials import Measurement
+from iree_heur.toolchain import devices, native
+from iree_heur.toolchain.trials import ON_DEVICE, Measurement
 
 FORMAT_VERSION = 1
 COLUMNS = (
     *("format", "chip", "compiler", "device", "name", "shape", "status", "time_us", "spread"),
     *("config", "lowering_config", "translation_info", "detail"),
 )
+COLD = " cold"  # follows the device's URI
 _OURS = {"format", "chip", "shape", "status", "time_us", "lowering_config", "translation_info"}
-_KNOBS = (
-    "tile_m",
-    "tile_n",
-    "tile_k",
-    "subgroup_m_cnt",
-    "subgroup_n_cnt",
-    "intrinsic_mn",
-    "intrinsic_k",
+_PASSING_CAUSES = re.compile(
+    rf"{ON_DEVICE}|SIG(KILL|TERM|HUP|INT|BUS|XFSZ|XCPU)|no space|quota|too large|no such file"
+    r"|out of memory|cannot allocate|MemoryError|bad_alloc|RESOURCE_EXHAUSTED|UNAVAILABLE"
+    r"|too many open|input/output error|permission denied",
+    re.IGNORECASE,
 )
-_TUNERS = {"benchmark_time_us", *(f"knob_{name}" for name in _KNOBS)}
-Key = tuple[str, str] | tuple[int, ...]  # a config's attributes, or amdsharktuner's knobs
 
 
-class Record(NamedTuple):
-    chip: str
-    shape: Shape
-    key: Key | None  # None for a row that holds no config's time
-    time_us: float  # infinite if it failed
-    name: str = ""
-    device: str = ""
-    compiler: str = ""
-    stock_us: float | None = None
+def paths_in(inputs: Sequence[str]) -> list[str]:
+    """A folder stands for the CSV files under it."""
+    paths = []
+    for given in inputs:
+        if not os.path.isdir(given):
+            paths.append(given)
+            continue
+        inside = sorted(each for each in Path(given).rglob("*") if each.suffix.lower() == ".csv")
+        tables = [str(each) for each in inside if each.name != tuner_files.BASELINES]
+        if not tables:
+            raise HeurError(f"{given} holds no .csv file")
+        paths += tables
+    return paths
 
 
-@dataclass
-class ConfigTimes:
-    """All that is known of one problem on one chip."""
-
-    name: str
-    by_key: dict[Key, float] = field(default_factory=dict)
-    stock_us: float | None = None  # as amdsharktuner measured it
-
-    def of(self, config: Lowering, plan: object) -> float | None:
-        by_knobs = self.by_key.get(_knobs(plan)) if isinstance(plan, Plan) else None
-        return self.by_key.get(key_of(config), by_knobs)
-
-    @property
-    def known(self) -> list[float]:
-        return [each for each in (*self.by_key.values(), self.stock_us or inf) if isfinite(each)]
-
-
-def key_of(config: Lowering) -> Key:
-    return config.lowering_config(), config.translation_info()
-
-
-def _knobs(plan: Plan) -> Key:
-    schedule, intrinsic = plan.schedule, plan.schedule.intrinsic
-    across = prod(schedule.m_subgroups), prod(schedule.n_subgroups)
-    return (*schedule.tile, *across, intrinsic.m, intrinsic.k)
-
-
-def read(path: str, chip: str | None = None, dtype: str = "f16") -> list[Record]:
-    """`chip` and `dtype` serve for amdsharktuner's files, which state neither."""
-    rows = sheets.read(files.read_text(path), [_OURS, _TUNERS])
+def read(path: str, chips: Mapping[str, str] = {}, dtype: str = "f16") -> list[Record]:
+    """`chips`, each with its architecture, and `dtype` serve for amdsharktuner's files."""
+    rows = sheets.read(files.read_text(path), [_OURS, tuner_files.HEADER])
     if rows is None:
         raise HeurError(f"{path} is not a timing table of iree-heur or amdsharktuner")
+    chip = tuner_files.chip_of(path, chips)
 
     def convert(row: Row) -> list[Record]:
-        return (
-            [_ours(row)]
-            if row.cells.keys() >= _OURS or "knob_m" not in row.cells
-            else _tuners(row, chip, dtype)
-        )
+        if row.cells.keys() >= _OURS or "knob_m" not in row.cells:
+            return [_ours(row)]
+        return tuner_files.record(row, path, chip, dtype)
 
-    return sheets.converted(path, ((row.line, row) for row in rows), convert)
-
-
-def _time(row: Row, column: str) -> float | None:
-    time = row.number(column)
-    if time is not None and not time > 0:
-        raise HeurError(f"{column} is {row.text(column)}, not a positive time")
-    return time
+    records = sheets.converted(path, ((row.line, row) for row in rows), convert)
+    return tuner_files.with_baseline(path, records)
 
 
 def _ours(row: Row) -> Record:
@@ -102,59 +68,84 @@ def _ours(row: Row) -> Record:
         raise HeurError(
             f"format {row.text('format')} is not one that this release reads ({FORMAT_VERSION})"
         )
-    key, time = (row.text("lowering_config"), row.text("translation_info")), _time(row, "time_us")
-    is_ok = row.text("status").lower() == "ok"
-    if not (row.text("chip") and row.text("status") and all(key)) or (is_ok and time is None):
+    key, time = (row.text("lowering_config"), row.text("translation_info")), time_in(row, "time_us")
+    status = row.text("status").lower()
+    if not (row.text("chip") and status and key[1]) or (status == "ok" and time is None):
         raise HeurError(
             "chip, status, both attributes and, if the status is ok, time_us must be set"
         )
+    if any(map(_is_cut, filter(None, key))):
+        raise HeurError("an attribute is cut off: delete this row, and `tune` will time it again")
     return Record(
-        row.text("chip").lower(), notation.parse(row.text("shape")), key,
-        time if time and is_ok else inf, row.text("name"), row.text("device"), row.text("compiler"),
-    )  # fmt: skip
+        chip=row.text("chip").lower(),
+        shape=notation.parse(row.text("shape")),
+        key=key,
+        time_us=time if time and status == "ok" else inf,
+        name=row.text("name"),
+        device=row.text("device"),
+        compiler=row.text("compiler"),
+        may_pass=status == "timeout"
+        or (status not in ("ok", "wrong") and bool(_PASSING_CAUSES.search(row.text("detail")))),
+    )
 
 
-def _tuners(row: Row, chip: str | None, dtype: str) -> list[Record]:
-    if not row.text("knob_m"):  # the baseline's own row
-        return []
-    if chip is None:
-        raise HeurError("amdsharktuner's files name no chip: give --target")
-    time = _time(row, "benchmark_time_us")
-    key = tuple(row.count(f"knob_{name}") for name in _KNOBS) if time else None
-    stock_us = _time(row, "baseline_benchmark_time_us")
-    return [Record(chip, shape_lists.matmul_of(row, dtype), key, time or inf, stock_us=stock_us)]
+def _is_cut(attribute: str) -> bool:
+    return attribute[-1] != ">" or attribute.count("<") > attribute.count(">")
 
 
-def by_problem(records: Sequence[Record]) -> dict[tuple[str, Shape], ConfigTimes]:
-    """Of two rows for one config, the later counts."""
-    found: dict[tuple[str, Shape], ConfigTimes] = {}
-    for record in records:
-        times = found.setdefault((record.chip, record.shape), ConfigTimes(record.name))
-        times.stock_us = record.stock_us or times.stock_us
-        if record.key:
-            times.by_key[record.key] = record.time_us
-    return found
+def open_for(path: str, device: str) -> list[Record]:
+    """The rows of a table that this device's times can join. A bad one fails before any work."""
+    records = read(path) if _has_rows(path) else []
+    for other in {each.device for each in records}:
+        if devices.is_cpu(other) != devices.is_cpu(device):
+            raise HeurError(f"{path} would mix the times of a CPU and a GPU: name another table")
+        if other.endswith(COLD) != device.endswith(COLD):
+            raise HeurError(f"{path} would mix cache-warm and cold times: name another table")
+    _add(path, [])
+    return records
 
 
 def append(
     path: str, item: Item, device: str, timings: Sequence[tuple[Lowering, Measurement]]
 ) -> None:
-    """Adds whole rows or none, in the columns and the delimiter that the file has."""
-    is_new = not (os.path.isfile(path) and os.path.getsize(path))
-    text = ",".join(COLUMNS) + "\n" if is_new else files.read_text(path)
+    common = {
+        "format": FORMAT_VERSION,
+        "chip": item.machine.name,
+        "compiler": native.compiler_version(),
+        "device": device,
+        "name": item.name,
+        "shape": str(item.shape),
+    }
+    rows = [
+        common
+        | timing._asdict()
+        | {"config": config.describe()}
+        | dict(zip(("lowering_config", "translation_info"), key_of(config), strict=True))
+        for config, timing in timings
+    ]
+    _add(path, rows)
+
+
+def _has_rows(path: str) -> bool:
+    return os.path.isfile(path) and os.path.getsize(path) > 0
+
+
+def _add(path: str, rows: Sequence[Mapping[str, object]]) -> None:
+    """Whole rows or none, in the columns and the delimiter that the file has."""
+    text = files.read_text(path) if _has_rows(path) else ",".join(COLUMNS)
     header = sheets.find_header(text, [_OURS])
     if header is None:
         raise HeurError(f"{path} is not a timing table of iree-heur, so rows cannot be added to it")
-    rows = []
-    for config, timing in timings:
-        cells = (
-            FORMAT_VERSION,
-            item.machine.name,
-            native.compiler_version(),
-            device,
-            item.name,
-            str(item.shape),
-        )
-        values = (*cells, *timing[:3], config.describe(), *key_of(config), timing.detail)
-        rows.append(list(map(dict(zip(COLUMNS, values, strict=True)).get, header.names)))
-    files.write(path, text.removesuffix("\n") + "\n" + sheets.as_csv(rows, header.delimiter))
+    text = text.removesuffix("\n")
+    if _ends_inside_quotes(text):  # it was cut; the open cell would swallow the new rows
+        text += '"'
+    cells = [[row.get(name) for name in header.names] for row in rows]
+    files.write(path, f"{text}\n{sheets.as_csv(cells, header.delimiter)}")
+
+
+def _ends_inside_quotes(text: str) -> bool:
+    if text.count('"') % 2 == 0:
+        return False
+    rows = sheets.read(f"{text}\n{FORMAT_VERSION}", [_OURS])
+    cells = [row.cells for row in rows or ()]
+    return bool(cells) and sum(map(bool, cells[-1].values())) > 1

@@ -1,6 +1,6 @@
 """`tune`: times the candidates of each problem, best ranked first, into a timing table."""
 
-import os
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import islice
 from math import inf, isfinite
@@ -15,8 +15,8 @@ from iree_heur.lab.report import columns
 from iree_heur.lab.report.columns import Columns
 from iree_heur.lab.report.forms import Report, Table
 from iree_heur.lab.timing import table
-from iree_heur.lab.timing.score import CPU_WARNING
-from iree_heur.lab.timing.stopwatch import Stopwatch, is_cpu
+from iree_heur.lab.timing.records import Key, key_of
+from iree_heur.lab.timing.stopwatch import OUT_OF_TIME, Stopwatch
 from iree_heur.model.lowering import Lowering
 from iree_heur.policy.policy import Policy, built_in
 from iree_heur.support.errors import HeurError
@@ -28,13 +28,13 @@ class Search(NamedTuple):
     item: Item
     stock: Lowering | None
     configs: list[Lowering]  # the policy's choice, stock's, then the rest by rank
-    times: dict[table.Key, float]
+    times: dict[Key, float]  # infinite for a failure
 
     def waiting(self, limit: int) -> list[Lowering]:
-        return [each for each in self.configs[:limit] if table.key_of(each) not in self.times]
+        return [each for each in self.configs[:limit] if key_of(each) not in self.times]
 
     def time(self, config: Lowering | None) -> float | None:
-        time = self.times.get(table.key_of(config), inf) if config else inf
+        time = self.times.get(key_of(config), inf) if config else inf
         return time if isfinite(time) else None
 
     @property
@@ -42,7 +42,7 @@ class Search(NamedTuple):
         return min(filter(self.time, self.configs), key=lambda c: self.time(c) or inf, default=None)
 
 
-def _search(item: Item, heuristic: Heuristic, times: dict[table.Key, float]) -> Search:
+def _search(item: Item, heuristic: Heuristic, times: dict[Key, float]) -> Search:
     configs = [each.config for each in heuristic.candidates(item.decide(heuristic))]
     stock = item.decide(heuristic.stock).config
     if stock and configs:
@@ -54,7 +54,8 @@ def listing(items: Sequence[Item], policy: Policy, limit: int) -> Report:
     bound, rows, declined = heuristics(items, policy), [], []
     for item in items:
         decision = item.decide(bound[item.machine])
-        declined += [f"{item.describe()}: {decision.reason}"] * (decision.config is None)
+        if decision.config is None:
+            declined.append(f"{item.describe()}: {decision.reason}")
         rows += [
             columns.identity(item) | {"rank": rank} | columns.of_config(each.config)
             for rank, each in enumerate(islice(bound[item.machine].candidates(decision), limit), 1)
@@ -74,77 +75,58 @@ def run(
 ) -> tuple[list[Search], list[str]]:
     """The searches, and notes. Problems take turns, so that a short budget serves them all."""
     deadline, bound = monotonic() + seconds, heuristics(items, policy)
-    records = table.read(path) if os.path.isfile(path) and os.path.getsize(path) else []
-    if any(is_cpu(each.device) != is_cpu(stopwatch.device) for each in records):
-        raise HeurError(f"{path} would mix the times of a CPU and a GPU: name another table")
-    known = {
-        (chip, str(shape)): times.by_key
-        for (chip, shape), times in table.by_problem(records).items()
-    }
+    known: dict[tuple[str, str], dict[Key, float]] = defaultdict(dict)
+    for record in table.open_for(path, stopwatch.label):
+        times = known[record.chip, str(record.shape)]
+        if record.key and record.may_pass:
+            times.pop(record.key, None)
+        elif record.key:
+            times[record.key] = record.time_us
     searches = [
-        _search(
-            item,
-            bound[item.machine],
-            known.setdefault((item.machine.name, str(item.shape)), {}) if item.shape else {},
-        )
+        _search(item, bound[item.machine], known[item.machine.name, item.describe()])
         for item in items
     ]
-    if items:
-        table.append(path, items[0], stopwatch.device, [])  # a bad path fails before any work
-    notes, queue, timed = [], list(searches), 0
+    notes, queue, added = [], list(searches), 0
     while queue and monotonic() < deadline:
         search = queue.pop(0)
         if batch := search.waiting(limit)[:_BATCH]:
-            timings = stopwatch.time(search.item, batch)
-            if timings[0].status == "skipped":
+            timings = stopwatch.time(search.item, batch, deadline)
+            if timings[0].status == "skipped" and timings[0] != OUT_OF_TIME:
                 notes.append(f"{search.item.describe()}: {timings[0].detail}")
                 continue
-            table.append(
-                path, search.item, stopwatch.device, list(zip(batch, timings, strict=True))
-            )
-            search.times.update(
-                {table.key_of(c): t.time_us or inf for c, t in zip(batch, timings, strict=True)}
-            )
-            timed += len(batch)
+            done = [pair for pair in zip(batch, timings, strict=True) if pair[1] != OUT_OF_TIME]
+            table.append(path, search.item, stopwatch.label, done)
+            search.times.update({key_of(config): each.time_us or inf for config, each in done})
+            added += len(done)
             queue.append(search)
-    left = sum(len(each.waiting(limit)) for each in queue)
-    notes.append(
-        f"{timed} configs were added to {path}."
-        + f" The budget ended with {left} left; run it again to go on." * bool(left)
-    )
-    return searches, [*notes, CPU_WARNING * is_cpu(stopwatch.device)]
+    note = f"{added} configs were added to {path}."
+    if left := sum(len(each.waiting(limit)) for each in queue):
+        note += f" The budget ended with {left} left; run it again to go on."
+    return searches, [*notes, note, *stopwatch.notes]
 
 
 def report(searches: Sequence[Search], notes: list[str]) -> Report:
-    rows: list[Columns] = []
-    for search in searches:
-        best, stock = search.time(search.winner), search.time(search.stock)
-        rows.append(
-            columns.identity(search.item)
-            | columns.of_config(search.winner)
-            | {"tried": len(search.times), "failed": sum(map(inf.__eq__, search.times.values()))}
-            | {
-                "stock_us": stock,
-                "policy_us": search.time(search.configs[0]) if search.configs else None,
-            }
-            | {"best_us": best, "speedup": best and stock and round(stock / best, 3)}
-            | {"reason": None if search.configs else search.item.reason or "the policy declines it"}
-        )
-    headers = [
-        "name",
-        "problem",
-        "tried",
-        "failed",
-        "stock_us",
-        "policy_us",
-        "best_us",
-        "speedup",
-        "config",
-        "reason",
-    ]
-    return Report(
-        "tune", rows, [Table(headers, [[row[key] for key in headers] for row in rows]), *notes]
-    )
+    rows = list(map(_row, searches))
+    headers = ["name", "problem", "tried", "failed", "stock_us", "policy_us", "best_us", "speedup"]
+    headers += ["config", "reason"]
+    cells = [[row[key] for key in headers] for row in rows]
+    if hopeless := sum(0 < row["failed"] == row["tried"] for row in rows):
+        notes = [*notes, f"Every config failed for {hopeless} problems; the table says why."]
+    return Report("tune", rows, [Table(headers, cells), *notes], status=int(hopeless > 0))
+
+
+def _row(search: Search) -> Columns:
+    best, stock = search.time(search.winner), search.time(search.stock)
+    figures = {
+        "tried": len(search.times),
+        "failed": sum(time == inf for time in search.times.values()),
+        "stock_us": stock,
+        "policy_us": search.time(search.configs[0]) if search.configs else None,
+        "best_us": best,
+        "speedup": best and stock and round(stock / best, 3),
+        "reason": None if search.configs else search.item.reason or "the policy declines it",
+    }
+    return columns.identity(search.item) | columns.of_config(search.winner) | figures
 
 
 def write_spec(searches: Sequence[Search], policy: Policy, path: str) -> tuple[str, ...]:

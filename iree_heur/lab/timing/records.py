@@ -1,0 +1,97 @@
+"""What a timing table holds, whoever wrote it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from math import inf, isfinite, prod
+from typing import NamedTuple
+
+from iree_heur.heuristics.tile_and_fuse.plan import Plan
+from iree_heur.lab.inputs.shapes import Shape
+from iree_heur.lab.inputs.sheets import Row
+from iree_heur.model.lowering import Lowering
+from iree_heur.support.errors import HeurError
+
+
+class Knobs(NamedTuple):
+    """How amdsharktuner names a config. Tiles are in elements."""
+
+    tile_m: int
+    tile_n: int
+    tile_k: int
+    subgroup_m_cnt: int
+    subgroup_n_cnt: int
+    intrinsic_mn: int
+    intrinsic_k: int
+
+    def in_elements(self) -> "Knobs":
+        """From a K step that counts intrinsics."""
+        return self._replace(tile_k=self.tile_k * self.intrinsic_k)
+
+
+Key = tuple[str, str] | Knobs  # a config's attributes, or its knobs
+
+
+class Record(NamedTuple):
+    chip: str
+    shape: Shape
+    key: Key | None  # None for a row that holds no config's time
+    time_us: float  # infinite if it failed
+    name: str = ""
+    device: str = ""
+    compiler: str = ""
+    may_pass: bool = False  # it failed for a cause that may be gone by now
+    run: str = ""  # the tuner's file; the times of two are not mixed
+    baseline_us: float | None = None  # of the default config of the tuner's own IREE release
+
+
+@dataclass
+class ConfigTimes:
+    """All that is known of one problem on one chip."""
+
+    name: str
+    by_key: dict[Key, float] = field(default_factory=dict)
+    baseline_us: float | None = None
+    has_knobs: bool = False
+
+    def key(self, config: Lowering, plan: object) -> Key:
+        return (self.has_knobs and knobs_of(plan)) or key_of(config)
+
+    def of(self, config: Lowering, plan: object) -> float | None:
+        return self.by_key.get(self.key(config, plan))
+
+    @property
+    def known(self) -> list[float]:
+        times = (*self.by_key.values(), self.baseline_us or inf)
+        return [each for each in times if isfinite(each)]
+
+
+def key_of(config: Lowering) -> Key:
+    return config.lowering_config(), config.translation_info()
+
+
+def knobs_of(plan: object) -> Knobs | None:
+    """None for a kind of config that the tuner does not time."""
+    if not isinstance(plan, Plan) or plan.dma:
+        return None
+    schedule, intrinsic = plan.schedule, plan.schedule.intrinsic
+    across = prod(schedule.m_subgroups), prod(schedule.n_subgroups)
+    return Knobs(*schedule.tile, *across, intrinsic.m, intrinsic.k)
+
+
+def time_in(row: Row, column: str) -> float | None:
+    time = row.number(column)
+    if time is not None and not time > 0:
+        raise HeurError(f"{column} is {row.text(column)}, not a positive time")
+    return time
+
+
+def by_problem(records: Sequence[Record]) -> dict[tuple[str, Shape, str], ConfigTimes]:
+    """By chip, shape and run. Of two rows for one config, the later counts."""
+    found: dict[tuple[str, Shape, str], ConfigTimes] = {}
+    for record in records:
+        times = found.setdefault((record.chip, record.shape, record.run), ConfigTimes(record.name))
+        times.baseline_us = record.baseline_us or times.baseline_us
+        if record.key:
+            times.by_key[record.key] = record.time_us
+            times.has_knobs = isinstance(record.key, Knobs)
+    return found
