@@ -1,6 +1,7 @@
 """The commands that need no GPU and no timing table."""
 
 import re
+import sys
 
 from iree_heur.cli.options import Command
 from iree_heur.policy.loading import load_policy
@@ -120,12 +121,19 @@ def lit(arguments: list[str]) -> int:
     from iree_heur.lab.commands import lit
 
     with Command("lit", "an IREE checkout, a directory in one, or test files") as command:
+        command.add("--patch", action="store_true", help="print a patch that updates CHECK lines")
         options = command.parse(arguments)
         if command.flags:
             raise HeurError(f"{command.flags[0]}: a test's flags are those of its RUN line")
-        return command.emit(
-            lit.report(options.inputs, command.policy(), command.enter_context(pool.executor()))
-        )
+        if options.patch and (options.json or options.csv or options.markdown or options.html):
+            raise HeurError("--patch prints a patch, and takes no other form")
+        policy, executor = command.policy(), command.enter_context(pool.executor())
+        if not options.patch:
+            return command.emit(lit.report(options.inputs, policy, executor))
+        patch, remarks, status = lit.patched(options.inputs, policy, executor)
+        files.write(options.output or "-", patch)
+        print(remarks, file=sys.stderr)
+        return status
 
 
 def targets(arguments: list[str]) -> int:

@@ -1,113 +1,146 @@
 """`lit`: which of IREE's own tests a policy changes."""
 
-import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
-from iree_heur.drivers.compile.describe import describe
 from iree_heur.drivers.compile.job import Extracted
-from iree_heur.drivers.opt import driver
-from iree_heur.ir.configurer import Selection
 from iree_heur.lab.commands import run_lines
 from iree_heur.lab.commands.run_lines import RunLine
+from iree_heur.lab.lit import patch
+from iree_heur.lab.lit.functions import Function
+from iree_heur.lab.lit.trial import Trial, stock_output
 from iree_heur.lab.report import columns
 from iree_heur.lab.report.columns import Columns
 from iree_heur.lab.report.forms import Report, Table
 from iree_heur.policy.policy import Policy
 from iree_heur.support.errors import HeurError
-from iree_heur.toolchain import flags, native
 
-Tool = Callable[[list[str], bytes], tuple[int, bytes, bytes]]
 _VERDICTS = ("breaks", "changed, still passes", "unchanged", "stock fails", "not run")
+BREAKS, CHANGED, UNCHANGED, STOCK_FAILS, NOT_RUN = _VERDICTS
+_NOTHING_JUDGED = "Nothing was judged: no RUN line here passes with stock."
+
+
+class _Row(NamedTuple):
+    verdict: str
+    reason: str | None = None
+    move: Extracted = Extracted("")
+
+
+class _Judged(NamedTuple):
+    run_line: RunLine
+    rows: list[_Row]
+    trial: Trial | None = None
+
+    @property
+    def verdict(self) -> str:
+        """A line that fails with stock too never counts as passing."""
+        found = {row.verdict for row in self.rows}
+        return next(v for v in (BREAKS, STOCK_FAILS, NOT_RUN, CHANGED, UNCHANGED) if v in found)
+
+    @property
+    def name(self) -> str:
+        return f"{self.run_line.path}:{self.run_line.line}"
 
 
 def report(paths: Sequence[str], policy: Policy, executor: Executor) -> Report:
+    judged = _judged(paths, policy, executor)
+    rows = [
+        {"test": each.name, "verdict": row.verdict, "reason": row.reason} | _move(row.move)
+        for each in judged
+        for row in each.rows
+    ]
+    changed = ["test", "verdict", "function", "target", "baseline_config", "config", "reason"]
+    apart = ["test", "verdict", "function", "reason"]
+    verdicts = [each.verdict for each in judged]
+    counts = ", ".join(f"{verdicts.count(each)} {each}" for each in _VERDICTS if each in verdicts)
+    parts: list[Table | str] = [
+        Table(changed, _cells(rows, changed, BREAKS, CHANGED), beneath=["reason"]),
+        Table(["set apart", *apart[1:]], _cells(rows, apart, STOCK_FAILS, NOT_RUN)),
+        f"{len(judged)} RUN lines under {policy.name}: {counts}.",
+    ]
+    status = int(BREAKS in verdicts)
+    if _judged_nothing(judged):
+        parts, status = [*parts, _NOTHING_JUDGED], 2
+    return Report(f"IREE's tests under {policy.name}", rows, parts, status=status)
+
+
+def patched(paths: Sequence[str], policy: Policy, executor: Executor) -> tuple[str, str, int]:
+    """The patch, what to say beside it, and the exit status."""
+    judged = _judged(paths, policy, executor)
+    made = patch.of([each.trial for each in judged if each.trial], paths)
+    said = [
+        f"{each.name}: {row.verdict}: {row.reason}"
+        for each in judged
+        for row in each.rows
+        if row.verdict in (STOCK_FAILS, NOT_RUN) and not row.move.name
+    ]
+    if _judged_nothing(judged):
+        return "", "\n".join([*said, _NOTHING_JUDGED]), 2
+    said += [f"cannot update {each}" for each in made.left]
+    if made.updated:
+        said.append(f"Checks updated: {made.updated}. Apply it with `patch -p1` in {made.root}.")
+    elif not made.left:
+        said.append(f"No check breaks under {policy.name}: the patch is empty.")
+    return made.text, "\n".join(said), int(bool(made.left))
+
+
+def _judged_nothing(judged: list[_Judged]) -> bool:
+    return all(each.verdict in (STOCK_FAILS, NOT_RUN) for each in judged)
+
+
+def _judged(paths: Sequence[str], policy: Policy, executor: Executor) -> list[_Judged]:
     found = run_lines.find(paths)
     if not found:
         raise HeurError(f"no RUN line under {', '.join(paths)} reaches IREE's GPU selection")
-    on_stock = [
-        None if each.unsupported else executor.submit(_passes, each, _stock) for each in found
-    ]
-    rows: list[Columns] = []
-    verdicts = []
+    on_stock = [None if each.unsupported else executor.submit(stock_output, each) for each in found]
+    judged = []
     for run_line, stock in zip(found, on_stock, strict=True):
-        moves: list[Extracted] = []
-        verdict, reason = "not run", run_line.unsupported
-        if stock:
-            verdict, reason = (
-                _judge(run_line, policy, moves) if stock.result() else ("stock fails", None)
-            )
-        verdicts.append(verdict)
-        test = {"test": f"{run_line.path}:{run_line.line}", "verdict": verdict, "reason": reason}
-        rows += [test | _move(each) for each in moves or [Extracted("")]]
-    counts = ", ".join(f"{verdicts.count(each)} {each}" for each in _VERDICTS if each in verdicts)
-    changed = ["test", "verdict", "function", "target", "baseline_config", "config", "reason"]
-    parts: list[Table | str] = [
-        Table(
-            changed,
-            [[row[key] for key in changed] for row in rows if row["verdict"] in _VERDICTS[:2]],
-        ),
-        Table(
-            ["set apart", "verdict", "reason"],
-            [
-                [row["test"], row["verdict"], row["reason"]]
-                for row in rows
-                if row["verdict"] in _VERDICTS[3:]
-            ],
-        ),
-        f"{len(found)} RUN lines under {policy.name}: {counts}.",
-    ]
-    return Report(
-        f"IREE's tests under {policy.name}", rows, parts, status=int("breaks" in verdicts)
-    )
+        if stock is None:
+            judged.append(_Judged(run_line, [_Row(NOT_RUN, run_line.unsupported)]))
+            continue
+        try:
+            trial = Trial(run_line, stock.result(), policy)
+        except HeurError as error:
+            rows = [_Row(STOCK_FAILS, each) for each in stock.result().errors[:1]]
+            judged.append(_Judged(run_line, rows or [_Row(NOT_RUN, str(error).split("\n")[0])]))
+        else:
+            judged.append(_Judged(run_line, list(_rows(trial)) or [_Row(UNCHANGED)], trial))
+    return judged
+
+
+def _rows(trial: Trial) -> Iterator[_Row]:
+    """One for each function that moves, and one for each failure that is no such function's."""
+    broken, stocks = (_by_function(trial, each) for each in (trial.broken, trial.before.failed))
+    for function, move in trial.moves.items():
+        if function in broken:
+            yield _Row(BREAKS, broken[function], move)
+        elif function in stocks:
+            yield _Row(STOCK_FAILS, stocks[function], move)
+        else:
+            yield _Row(CHANGED, None, move)
+    for reason in filter(None, [broken.get(None), *trial.new_errors()]):
+        yield _Row(BREAKS, reason)
+    if (failure := trial.stocks_failure()) and failure not in map(stocks.get, trial.moves):
+        yield _Row(STOCK_FAILS, failure)
+
+
+def _by_function(trial: Trial, lines: list[int]) -> dict[Function | None, str]:
+    """The first of these checks that each moved function has."""
+    first: dict[Function | None, str] = {}
+    for line in sorted(lines):
+        assert trial.checks
+        owners: list[Function | None] = [each for each in trial.owners(line) if each in trial.moves]
+        for owner in owners or [None]:
+            first.setdefault(owner, trial.checks.failure(line))
+    return first
+
+
+def _cells(rows: list[Columns], keys: list[str], *verdicts: str) -> list[list[object]]:
+    return [[row[key] for key in keys] for row in rows if row["verdict"] in verdicts]
 
 
 def _move(dispatch: Extracted) -> Columns:
     before = {f"baseline_{key}": value for key, value in columns.of_config(dispatch.stock).items()}
     where = {"function": dispatch.name or None, "target": dispatch.target and dispatch.target.name}
     return where | before | columns.of_config(dispatch.config)
-
-
-def _judge(run_line: RunLine, policy: Policy, moves: list[Extracted]) -> tuple[str, str | None]:
-    def observe(selection: Selection) -> None:
-        if selection.heuristic and selection.differs_from_stock:
-            moves.append(describe(selection, selection.heuristic.target))
-
-    def ours(arguments: list[str], stdin: bytes) -> tuple[int, bytes, bytes]:
-        line = flags.parse(arguments, "iree-opt", valued=(driver.TEST_TARGET,))
-        with TemporaryDirectory(prefix="iree-heur-") as directory:
-            if line.inputs in ((), ("-",)):
-                Path(directory, "stdin.mlir").write_bytes(stdin)
-                line = line._replace(inputs=(f"{directory}/stdin.mlir",))
-            status, stdout, stderr = driver.run(line, policy, observe)
-        return status, stdout, stderr.encode()
-
-    try:
-        if not _passes(run_line, ours):
-            return "breaks", None if moves else "it fails with no config changed"
-    except HeurError as error:
-        return "breaks" if moves else "not run", str(error).partition("\n")[0]
-    return _VERDICTS[1 if moves else 2], None
-
-
-def _stock(arguments: list[str], stdin: bytes) -> tuple[int, bytes, bytes]:
-    result = native.run("iree-opt", arguments, stdin)
-    return result.returncode, result.stdout, result.stderr
-
-
-def _passes(run_line: RunLine, iree_opt: Tool) -> bool:
-    piped = b""
-    for command in run_line.commands:
-        program, *words = run_lines.without_not(command)
-        arguments = [word for word in words if word != "2>&1"]
-        if program == "FileCheck":
-            result = native.execute([sys.executable, "-P", "-m", "filecheck", *arguments], piped)
-            status, piped = result.returncode, result.stdout
-        else:
-            status, stdout, stderr = iree_opt(arguments, piped)
-            piped = stderr * ("2>&1" in words) + stdout
-        if bool(status) != (command[0] == "not"):
-            return False
-    return True
