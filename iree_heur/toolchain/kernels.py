@@ -20,6 +20,7 @@ _PRINT_LAUNCH = (
 )
 _NO_PTXAS = "that takes ptxas, from iree-heur's `cuda` extra"
 _NO_READER = "the compiler gives neither an HSACO nor PTX"
+_HELPER = "it is no kernel, and counts towards those that call it"
 _REGISTER_BYTES = 4
 
 
@@ -141,7 +142,7 @@ def build_code(
             if result.returncode:
                 kernel = failure(result.returncode, log, timeout)
             elif binary := next(directory.glob("*.hsaco"), None):
-                kernel = read_hsaco(binary.read_bytes())[name]
+                kernel = read_hsaco(binary.read_bytes()).get(name, Kernel("ok", _HELPER))
             elif assembler and (ptx := next(directory.glob("*.ptx"), None)):
                 kernel = _assembled(assembler.run(ptx, timeout), name, log)
             else:
@@ -157,7 +158,9 @@ def _assembled(result: native.Completed, name: str, printed: str) -> Kernel:
     report = result.stderr.decode(errors="replace")
     if result.returncode:  # the driver would refuse it too
         return Kernel("failed", shorten(f"ptxas refuses it: {report}", 240, placeholder=" ..."))
-    used = ptxas.usage(report)[re.sub(r"\W", "_", name)]
+    used = ptxas.usage(report).get(re.sub(r"\W", "_", name))
+    if used is None:
+        return Kernel("ok", _HELPER)
     # It is allocated at the launch, so the PTX does not have its size.
     shared = re.findall(r"workgroup_local_memory = (\d+)", printed)
     return Kernel(
