@@ -1,27 +1,23 @@
 """`compile` and `spec`, which take iree-compile's arguments."""
 
 import argparse
+import re
 import sys
 from typing import Any
 
 from iree_heur import api
+from iree_heur.cli import policies
 from iree_heur.drivers.whole_program import Summary
 
 
 def _parse(command: str, summary: str, arguments: list[str]) -> tuple[Any, list[str]]:
     parser = argparse.ArgumentParser(
         f"iree-heur {command}",
-        usage="%(prog)s [--policy P] [options] IREE-COMPILE-ARGUMENTS...",
+        usage="%(prog)s [-p POLICY] [options] IREE-COMPILE-ARGUMENTS...",
         description=f"{summary} Every other argument is iree-compile's; see its --help.",
         allow_abbrev=False,
     )
-    parser.add_argument(
-        "--policy",
-        "--iree-heur-policy",
-        default="upstream",
-        metavar="P",
-        help="upstream (default), tuned, or a file",
-    )
+    policies.add_options(parser, "--iree-heur-policy", with_config=True)
     parser.add_argument(
         "--verify",
         action="store_true",
@@ -42,9 +38,13 @@ def _parse(command: str, summary: str, arguments: list[str]) -> tuple[Any, list[
     )
     if command == "compile":
         parser.add_argument("--data-tile", action="store_true", help="data-tile the matmuls first")
-    # With a value, --verify is iree-compile's switch for the IR verifier.
-    theirs = [word for word in arguments if word.startswith("--verify=")]
+    # With a value, --verify is iree-compile's switch for the IR verifier. Its long flags may
+    # have one dash, as in -print-after-all.
+    theirs = [word for word in arguments if re.match(r"--verify=|-p[a-z]+-[a-z-]+(=|$)", word)]
     options, rest = parser.parse_known_args([word for word in arguments if word not in theirs])
+    # Written in full, the flag is like iree-compile's: a later one replaces an earlier.
+    names = options.policy if "-p" in arguments else options.policy[-1:]
+    options.policy = policies.only(policies.several(options, names or ["upstream"]), command)
     return options, rest + theirs
 
 
@@ -66,9 +66,9 @@ def compile(arguments: list[str]) -> int:
     summary = api.compile_model(
         rest, options.policy, data_tile=options.data_tile, **_verifying(options)
     )
-    return _report(options.policy, summary)
+    return _report(options.policy.name, summary)
 
 
 def spec(arguments: list[str]) -> int:
     options, rest = _parse("spec", "Writes a policy's configs as a tuning spec.", arguments)
-    return _report(options.policy, api.write_spec(rest, options.policy, **_verifying(options)))
+    return _report(options.policy.name, api.write_spec(rest, options.policy, **_verifying(options)))

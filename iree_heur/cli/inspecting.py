@@ -75,12 +75,12 @@ def check(arguments: list[str]) -> int:
             "--data-tile", action="store_true", help="data-tile the matmuls first"
         )
         options = command.parse(arguments)
-        policy, baseline = command.policy(), options.baseline and load_policy(options.baseline)
-        machines = command.machines(policy, baseline or policy)
+        policies, baseline = command.policies(), options.baseline and load_policy(options.baseline)
+        machines = command.machines(*policies, baseline or policies[0])
         if options.data_tile:
-            machines = [on._replace(tiling=policy) for on in machines]
+            machines = [on._replace(tiling=command.policy()) for on in machines]
         return command.emit(
-            check.report(command.items(machines), [policy], baseline, command.builder, options.run)
+            check.report(command.items(machines), policies, baseline, command.builder, options.run)
         )
 
 

@@ -31,6 +31,7 @@ _INPUT = (
     "an MIOpen command in quotes; a shape list; - for MLIR or a list on standard input; "
     f"or a suite: {', '.join(SUITES)}"
 )
+_TRY_CONFIGS = ("explain", "diff", "check", "bench")
 _FORMS = ("json", "csv", "markdown", "html")
 
 
@@ -49,6 +50,7 @@ class Command(ExitStack):
     def __init__(self, name: str, sources: str | None = _INPUT, nargs: str = "+") -> None:
         super().__init__()
         self.name = name
+        self._with_config: dict[str, Policy] = {}
         self.parser = argparse.ArgumentParser(
             f"iree-heur {name}",
             description=f"{COMMANDS[name][1].capitalize()}.",
@@ -61,7 +63,7 @@ class Command(ExitStack):
             self.add("inputs", nargs=nargs, metavar="INPUT", help=sources)
         else:
             self.parser.set_defaults(inputs=[])
-        policy_options.add_options(self.parser)
+        policy_options.add_options(self.parser, with_config=name in _TRY_CONFIGS)
         forms = self.parser.add_mutually_exclusive_group()
         for form in _FORMS[:-1]:
             forms.add_argument(f"--{form}", action="store_true", help=f"write {form}")
@@ -134,7 +136,9 @@ class Command(ExitStack):
     ) -> list[Policy]:
         """Each --policy, or each of `names`, as --set and --config vary it."""
         names = self.options.policy if names is None else names
-        return policy_options.several(self.options, names or [default])
+        policies = policy_options.several(self.options, names or [default])
+        self._with_config |= {each.name: each for each in policies if each.given}
+        return policies
 
     def policy(self, default: str = "upstream") -> Policy:
         return policy_options.only(self.policies(default), self.name)
@@ -157,7 +161,10 @@ class Command(ExitStack):
             raise HeurError(f"name an input: {_INPUT}")
         dtype = element_type(self.options.dtype)
         own_targets = not self.options.target
-        return self.sources.load(dtype, machines, lambda: self.builder, own_targets)
+        loaded = self.sources.load(dtype, machines, lambda: self.builder, own_targets)
+        for policy in self._with_config.values():
+            policy_options.require_legal(policy, loaded)
+        return loaded
 
     @cached_property
     def sources(self) -> Sources:

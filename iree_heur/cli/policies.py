@@ -1,14 +1,16 @@
 """The options with which every command is given its policies."""
 
 import argparse
+import sys
 from collections.abc import Sequence
 
+from iree_heur.drivers.kernels.items import Item, decisions
 from iree_heur.policy.loading import load_policy
 from iree_heur.policy.policy import Policy
 from iree_heur.support.errors import HeurError
 
 
-def add_options(parser: argparse.ArgumentParser, *aliases: str) -> None:
+def add_options(parser: argparse.ArgumentParser, *aliases: str, with_config: bool) -> None:
     parser.add_argument(
         *("--policy", "-p", *aliases),
         action="append",
@@ -23,6 +25,9 @@ def add_options(parser: argparse.ArgumentParser, *aliases: str) -> None:
         metavar="KEY=VALUE[,VALUE...]",
         help="one key of the policy, by its dotted name",
     )
+    if not with_config:
+        parser.set_defaults(config=[])
+        return
     parser.add_argument(
         "--config",
         action="append",
@@ -37,9 +42,25 @@ def several(options: argparse.Namespace, names: Sequence[str]) -> list[Policy]:
     bases = list(map(load_policy, names))
     if not (options.set or options.config):
         return bases
+    from iree_heur.ir import given
     from iree_heur.policy.variants import variants
 
-    return variants(bases, options.set, options.config)
+    return variants(bases, options.set, list(dict.fromkeys(map(given.read, options.config))))
+
+
+def require_legal(policy: Policy, items: Sequence[Item]) -> None:
+    """Every shape must take --config. Of the dispatches of files, one is enough."""
+    from iree_heur.heuristics import given
+
+    shapes: list[tuple[str, str | None]] = []
+    dispatches: list[tuple[str, str | None]] = []
+    for item, decision in zip(items, decisions(items, policy), strict=True):
+        name = f"{item.describe() if item.shape else item.name} on {item.machine.name}"
+        why = given.refusal(decision) if item.dispatch else item.reason
+        (shapes if item.shape else dispatches).append((name, why))
+    given.shortfall(shapes, all_must=True)
+    if note := given.shortfall(dispatches, all_must=False):
+        print(f"iree-heur: {note}", file=sys.stderr)
 
 
 def only(policies: Sequence[Policy], command: str) -> Policy:

@@ -61,6 +61,14 @@ class Distribution(NamedTuple):
     imbalance_min_tiles: Count
     batch_tiles: tuple[Count, ...]
     copy_bits: Annotated[int, Range(64, 1024)]
+    fallback: bool
+    fallback_ratio: Count
+
+
+class SharedMemory(NamedTuple):
+    share: Annotated[float, Range(0.001, 1)]
+    dma_buffers: bool
+    accumulator: bool
 
 
 class Pipeline(NamedTuple):
@@ -187,6 +195,7 @@ class ChipFigures(NamedTuple):
         Literal["fp64", "fp32", "fp16", "fp8", "fp6", "fp4", "int32", "int16", "int8"],
         Annotated[float, Range(0.001, 1e6)],
     ] = {}  # noqa: RUF012
+    unset: tuple[Literal["compute_units", "bandwidth_tbps", "tflops"], ...] = ()
 
 
 class Rules(NamedTuple):
@@ -204,3 +213,4 @@ class Rules(NamedTuple):
     registers: Registers
     cost: Cost
     latency: Latency
+    shared_memory: SharedMemory

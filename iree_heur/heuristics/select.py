@@ -48,6 +48,8 @@ class Decision(NamedTuple):
         """The step at which two decisions part; None if their configs are the same."""
         if self.config == other.config:
             return None
+        if any(("--config", "") in each.trace.outcomes for each in (self, other)):
+            return "--config"
         if self.strategy and other.strategy and self.strategy is not other.strategy:
             return "strategy"
         return self.trace.parting_step(other.trace) or "assemble"
@@ -78,6 +80,14 @@ class Heuristic:
         return Heuristic(self.target, self.policy.upstream, self.setting.options)
 
     def decide(self, dispatch: Dispatch) -> Decision:
+        decision = self._own_choice(dispatch)
+        if self.policy.given is None:
+            return decision
+        from iree_heur.heuristics import given
+
+        return given.decided(self, dispatch, decision, self.policy.given)
+
+    def _own_choice(self, dispatch: Dispatch) -> Decision:
         trace, reasons = Trace(), []
         for strategy in strategies():
             before = len(trace.events)

@@ -3,6 +3,7 @@
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from iree_heur.heuristics.rules import Rules
+from iree_heur.model.given import Given
 from iree_heur.model.options import Options
 from iree_heur.model.target import Target
 
@@ -37,6 +38,9 @@ class PolicyView(Protocol):
     def replaces_steps(self, namespace: str) -> bool: ...
 
     def author(self, target: Target, table: str, *keys: str) -> str | None: ...
+
+    @property
+    def given(self) -> Given | None: ...
 
     def refit(self, target: Target) -> Target: ...
 

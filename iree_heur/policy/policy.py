@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 from iree_heur.heuristics.rules import ChipFigures, Rules
 from iree_heur.heuristics.setting import Namespace
 from iree_heur.heuristics.strategies import namespaces
+from iree_heur.model.given import Given
 from iree_heur.model.target import ARCHITECTURES, SKUS, Chip, Target
 from iree_heur.policy import schema
 from iree_heur.support.errors import PolicyError
@@ -34,7 +35,7 @@ class Policy:
     source: str  # a built-in name, or the file's absolute path; empty if there is no file
     layers: tuple[Layer, ...]  # the base first
     replaced_steps: dict[str, Any] = field(default_factory=dict)  # by namespace
-    config: str = ""  # from --config, in place of its own choice
+    given: Given | None = None  # from --config, in place of its own choice
     short_name: str = ""
     unvaried: "Policy | None" = None  # without --set and --config, if it has either
     _built: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
@@ -119,7 +120,10 @@ class Policy:
     def chips(self) -> dict[str, ChipFigures]:
         merged: Table = {}
         for layer in self.layers:
-            merge(merged, layer.tables.get("chips", {}))
+            for name, figures in layer.tables.get("chips", {}).items():
+                earlier, unset = merged.get(name, {}), figures.get("unset", [])
+                merged[name] = {key: value for key, value in earlier.items() if key not in unset}
+                merge(merged[name], figures | {"unset": [*earlier.get("unset", []), *unset]})
         return {name: schema.build(ChipFigures, figures) for name, figures in merged.items()}
 
     @cached_property
@@ -136,7 +140,12 @@ class Policy:
         figures = self.chips.get(target.name)
         if figures is None:
             return target
+        if "compute_units" in figures.unset and not figures.compute_units:
+            return replace(target, chip=None)
         known = target.chip or Chip(0)
+        known = known._replace(
+            **{name: Chip._field_defaults.get(name, 0) for name in figures.unset}
+        )
         if not (figures.compute_units or known.compute_units):
             raise PolicyError(f"{self.name}: chips.{target.name}.compute_units is not set")
         chip = Chip(
@@ -166,25 +175,23 @@ class Policy:
     def __reduce__(self) -> tuple[Any, ...]:
         if self.source in BUILT_IN:
             return built_in, (self.source,)
-        return _restored, (self.name, self.source, self.layers, self.config)
+        return _restored, (self.name, self.source, self.layers, self.given)
 
 
-def _restored(name: str, source: str, layers: tuple[Layer, ...], config: str) -> Policy:
+def _restored(name: str, source: str, layers: tuple[Layer, ...], given: Given | None) -> Policy:
     from iree_heur.policy.python_steps import execute, overridden
 
     steps: dict[str, Any] = {}
     for layer in layers:
         if layer.script is not None:
             steps = overridden(steps, namespaces(), execute(layer.name, layer.script), layer.name)
-    return Policy(name, source, layers, steps, config)
+    return Policy(name, source, layers, steps, given)
 
 
 def merge(into: Table, table: Table) -> None:
     for key, value in table.items():
         if isinstance(value, dict):
-            if not isinstance(into.get(key), dict):
-                into[key] = {}
-            merge(into[key], value)
+            merge(into.setdefault(key, {}), value)
         else:
             into[key] = value
 

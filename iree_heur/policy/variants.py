@@ -4,12 +4,13 @@ import re
 import tomllib
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import product
+from itertools import permutations, product
 from math import prod
 from typing import Any, NamedTuple
 
 import tomli_w
 
+from iree_heur.model.given import Given
 from iree_heur.policy.policy import Policy, Table, merge
 from iree_heur.support.errors import PolicyError
 
@@ -38,20 +39,21 @@ class _Choice(NamedTuple):
 
 
 def variants(
-    bases: Sequence[Policy], settings: Sequence[str], configs: Sequence[str] = ()
+    bases: Sequence[Policy], settings: Sequence[str], configs: Sequence[Given] = ()
 ) -> list[Policy]:
     """Each base, with each combination of the `KEY=VALUE[,VALUE...]`, and each config."""
     keys = list(map(_choices, settings))
     names = [choices[0].key for choices in keys]
-    if twice := [name for name in names if names.count(name) > 1]:
-        raise PolicyError(f"--set {twice[0]} comes twice; give its values once, with commas")
+    for name, other in permutations(names, 2):
+        if name == other:
+            raise PolicyError(f"--set {name} comes twice; give its values once, with commas")
+        if name.startswith(f"{other}."):
+            raise PolicyError(f"--set {name} lies within --set {other}; give one of them")
     if (count := len(bases) * prod(map(len, keys)) * (len(configs) or 1)) > MOST_VARIANTS:
         raise PolicyError(f"that makes {count:,} policies; the limit is {MOST_VARIANTS}")
-    if not all(map(str.strip, configs)):
-        raise PolicyError("--config is empty")
     return [
-        _variant(base, choices, " ".join(config.split()), configs, len(bases) > 1)
-        for base, choices, config in product(bases, product(*keys), configs or [""])
+        _variant(base, choices, config, configs, len(bases) > 1)
+        for base, choices, config in product(bases, product(*keys), configs or [None])
     ]
 
 
@@ -75,7 +77,11 @@ def _choices(setting: str) -> list[_Choice]:
 
 
 def _variant(
-    base: Policy, choices: Sequence[_Choice], config: str, configs: Sequence[str], names_base: bool
+    base: Policy,
+    choices: Sequence[_Choice],
+    config: Given | None,
+    configs: Sequence[Given],
+    names_base: bool,
 ) -> Policy:
     if not (choices or config):
         return base
@@ -87,16 +93,15 @@ def _variant(
     telling = [each for each in choices if each.is_varied] or choices
     short = [f"{_tail(each.key, telling)}={each.spelled()}" for each in telling]
     if config:
-        distinct = [" ".join(each.split()) for each in configs]
-        number = f" {distinct.index(config) + 1}" if len(configs) > 1 else ""
-        full.append(f"--config{number}" if "#" in config else f"--config {config}")
-        short.append(full[-1] if "#" in config else config)
+        number = str(configs.index(config) + 1) if len(configs) > 1 else ""
+        full.append(f"--config {config.short or number}".strip())
+        short.append(config.short or full[-1])
     name = ", ".join([base.name, *full])
     return replace(
         policy,
         name=name,
         source=", ".join([base.source, *full]),
-        config=config,
+        given=config,
         short_name=", ".join([base.name, *short] if names_base else short),
         unvaried=base,
     )

@@ -60,7 +60,7 @@ class Worker:
 
     def spec(self) -> None:
         invocation = Invocation(open_sources(self.line.inputs[0], split=False)[0], self.line)
-        selections = list(map(self._select, self._up_to_selection(invocation)))
+        selections = self._select_all(self._up_to_selection(invocation))
         self.say(list(map(self._describe, selections)))
         anywhere = {each.key for each in self.job.forced if not each.dispatch}
         source = "tuning" if self.job.forced else f"policy {Path(self.job.policy.name).name!a}"
@@ -84,7 +84,7 @@ class Worker:
 
     def _configure(self, invocation: Invocation) -> None:
         functions = self._up_to_selection(invocation)
-        selections = list(map(self._select, functions))
+        selections = self._select_all(functions)
         self.say(list(map(self._describe, selections)))
         for selection in selections:
             self.configurer.write(selection)
@@ -110,6 +110,22 @@ class Worker:
 
     def _gpu_functions(self, invocation: Invocation) -> list[ir.Operation]:
         return list(filter(self.configurer.is_for_gpu, walk.functions(invocation.module)))
+
+    def _select_all(self, functions: list[ir.Operation]) -> list[Selection]:
+        selections = list(map(self._select, functions))
+        if self.job.policy.given:
+            from iree_heur.heuristics import given
+
+            refusals = [
+                (
+                    walk.symbol_name(each.function),
+                    given.refusal(each.decision) if each.dispatch else each.decision.reason,
+                )
+                for each in selections
+            ]
+            if note := given.shortfall(refusals, all_must=False):
+                print(f"iree-heur: {note}", file=sys.stderr)
+        return selections
 
     def _select(self, function: ir.Operation) -> Selection:
         selection = self.configurer.select(function)

@@ -77,7 +77,8 @@ class Case:
     @property
     def stages_accumulator(self) -> bool:
         """Whether the accumulator counts against shared memory."""
-        return self.problem.accumulates and not self.is_direct
+        is_staged = self.problem.accumulates and not self.is_direct
+        return is_staged and self.rules.shared_memory.accumulator
 
     def sizes(self, loops: Sizes) -> Sizes:
         bounds = self.bounds

@@ -19,9 +19,10 @@ class _Budget:
 class _Side:
     """M or N with its loops merged into one, and what it has taken from the budget."""
 
-    __slots__ = ("counts", "exact", "left", "subgroups", "tiles")
+    __slots__ = ("counts", "exact", "left", "ratio", "subgroups", "tiles")
 
-    def __init__(self, sizes: Sizes, intrinsic_size: int) -> None:
+    def __init__(self, sizes: Sizes, intrinsic_size: int, ratio: int = 2) -> None:
+        self.ratio = ratio  # by which a loop must exceed an offer that does not divide it
         self.counts = (*sizes[:-1], ceil_div(sizes[-1], intrinsic_size))
         self.left = prod(self.counts)
         self.subgroups = self.tiles = 1
@@ -42,7 +43,7 @@ class _Side:
 
         def share(left: int, offered: int) -> int:
             # A single loop that barely exceeds the offer would be mostly padding.
-            return min(left, offered) if nested or left >= 2 * offered else 1
+            return min(left, offered) if nested or left >= self.ratio * offered else 1
 
         subgroups = share(self.left, budget.subgroups)
         self.take(budget, subgroups, share(ceil_div(self.left, subgroups), budget.tiles))
@@ -60,7 +61,7 @@ class _Side:
         subgroups: Sizes = ()
         tiles: Sizes = ()
         spare_subgroups, spare_tiles = self.subgroups, self.tiles
-        portion = gcd if self.exact else _inexact_portion
+        portion = gcd if self.exact else self._inexact_portion
         for count in reversed(self.counts):
             across = portion(count, spare_subgroups)
             within = portion(ceil_div(count, across), spare_tiles)
@@ -68,20 +69,20 @@ class _Side:
             subgroups, tiles = (across, *subgroups), (within, *tiles)
         return subgroups, tiles
 
-
-def _inexact_portion(count: int, spare: int) -> int:
-    return 1 if spare < count < 2 * spare else min(count, spare)
+    def _inexact_portion(self, count: int, spare: int) -> int:
+        return 1 if spare < count < self.ratio * spare else min(count, spare)
 
 
 def distribute(case: Case, intrinsic: Intrinsic, seeds: Seeds) -> Schedule:
-    m, n = _Side(case.m, intrinsic.m), _Side(case.n, intrinsic.n)
+    rules = case.rules.distribution
+    m = _Side(case.m, intrinsic.m, rules.fallback_ratio)
+    n = _Side(case.n, intrinsic.n, rules.fallback_ratio)
     budget = _Budget(seeds)
     _split_squarely(m, n, budget)
     nothing_divided = m.subgroups * m.tiles * n.subgroups * n.tiles == 1
-    if nothing_divided and len(m.counts) + len(n.counts) > 2:
+    if rules.fallback and nothing_divided and len(m.counts) + len(n.counts) > 2:
         m.take_what_fits(budget)
         n.take_what_fits(budget)
-    rules = case.rules.distribution
     for long, short in ((m, n), (n, m)):
         least = short.counts[-1]
         if least >= rules.imbalance_min_tiles and long.counts[-1] >= rules.imbalance_ratio * least:

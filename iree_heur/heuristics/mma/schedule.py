@@ -91,7 +91,9 @@ def splits_evenly(loads: int, threads: int) -> bool:
 
 
 def misfit(case: Case, schedule: Schedule, aligned: bool, buffers: int) -> str | None:
-    if shared_bytes(case, schedule, buffers) > case.target.shared_bytes:
+    rules = case.rules.shared_memory
+    used = shared_bytes(case, schedule, buffers if rules.dma_buffers else 1)
+    if used > case.target.shared_bytes * rules.share:
         return "it overflows shared memory"
     if aligned and not divides(case, schedule):
         return "it does not divide the shape"

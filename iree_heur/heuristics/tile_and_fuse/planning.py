@@ -49,7 +49,7 @@ def _sized(case: Case, steps: Steps, rounded_up: bool) -> Plan:
         lhs, _, acc = case.types[:3]
         raise NotApplicable(f"{case.target.name} has no intrinsic for {lhs} into {acc}")
 
-    stages = _prefetch_stages(case)
+    stages = prefetch_stages(case)
     fitting = _Fitting(case, steps, seeds, intrinsics, buffer_count(not no_dma, stages))
     try:
         schedule, padded = fitting.schedule(aligned=True), rounded_up
@@ -70,7 +70,7 @@ def _sized(case: Case, steps: Steps, rounded_up: bool) -> Plan:
     )
 
 
-def _prefetch_stages(case: Case) -> int:
+def prefetch_stages(case: Case) -> int:
     if case.options.prefetch_num_stages is not None:
         return case.options.prefetch_num_stages
     rules = case.rules.pipeline
