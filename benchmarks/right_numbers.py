@@ -78,8 +78,9 @@ def sought(rng, targets, met):
     return [rng.choice(by_rule[rule]) for rule in sorted(sorted(by_rule), key=met.__getitem__)]
 
 
-def hundred(rng, targets, met):
-    items = sought(rng, targets, met)[:SOUGHT]
+def plain_draws(rng, targets):
+    """All of a hundred but the sought ones. No rule has a say in these."""
+    items = []
     for draw, count in SHARES.items():
         for _ in range(count):
             is_scaled = draw is runnable.scaled_matmul and "mi355x" in targets
@@ -93,7 +94,7 @@ def hundred(rng, targets, met):
     return rng.sample(items, len(items))
 
 
-def outcomes(builder, drawn):
+def outcomes(builder, drawn, policies):
     """Stock's and tuned's. Two equal configs are one kernel, and stock has no data tiling."""
     wanted = []
     for each, found in zip(drawn, builder.dispatches(drawn), strict=True):
@@ -103,7 +104,9 @@ def outcomes(builder, drawn):
             continue
         item = of_extracted(found, each.machine)
         label += f" ({item.describe()})" if isinstance(each.shape, runnable.Text) else ""
-        for policy in [TUNED] if each.machine.tiling else [population.UPSTREAM, TUNED]:
+        for policy in policies:
+            if each.machine.tiling and policy is not TUNED:
+                continue
             try:
                 wanted.append((policy.name, each.name, label, item, decide(item, policy)))
             except PolicyError as refusal:
@@ -144,13 +147,19 @@ def main():
     parser.add_argument("--seed", type=int, default=11000)
     parser.add_argument("--targets", default=",".join(population.TARGETS))
     parser.add_argument("--timeout", type=float, default=15, help="seconds for one compile")
+    parser.add_argument("--policies", default="upstream,tuned")
     options = parser.parse_args()
-    rng, found, met = random.Random(options.seed), defaultdict(list), Counter()
+    targets, found, met = options.targets.split(","), defaultdict(list), Counter()
+    policies = [each for each in (population.UPSTREAM, TUNED) if each.name in options.policies]
     print(f"IREE {native.compiler_version()}, seed {options.seed}, {options.targets}", flush=True)
     with population.builder(options.timeout) as builder:
         for done in range(0, options.count, 100):
-            drawn = hundred(rng, options.targets.split(","), met)[: options.count - done]
-            for policy, outcome in outcomes(builder, drawn):
+            rng = random.Random(f"{options.seed} {done}")
+            drawn = plain_draws(rng, targets)
+            if TUNED in policies:
+                drawn += sought(rng, targets, met)[:SOUGHT]
+            drawn = drawn[: options.count - done]
+            for policy, outcome in outcomes(builder, drawn, policies):
                 found[policy].append(outcome)
                 if outcome.numbers == "right":
                     met.update(rules_of(outcome.decision))

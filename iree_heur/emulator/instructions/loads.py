@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from iree_heur.emulator.errors import Fault
-from iree_heur.emulator.formats import Array
+from iree_heur.emulator.formats import GARBAGE, Array
 from iree_heur.emulator.instructions.arithmetic import wide
 from iree_heur.emulator.instructions.transfers import TRANSFERS, Transfer
 from iree_heur.emulator.operands import Form, Reader, Writer, reader, scalars
@@ -16,6 +16,7 @@ from iree_heur.emulator.waves import SCRATCH_BASE, Step, Waves
 Locator = Callable[[], tuple[Array, Array | None]]
 _CACHE_POLICIES = ("glc", "slc", "dlc", "sc0", "sc1", "nt", "scc", "th", "scope", "nv")
 _ADDRESS_MASK = 2**48 - 1
+_UNSET = GARBAGE.to_bytes(4, "little")
 _SCALAR_SLACK = 64  # LLVM widens a scalar load as far as its alignment allows
 
 
@@ -28,6 +29,11 @@ def _word_offsets(transfer: Transfer, offset: int) -> Array:
     return offset + np.arange(0, transfer.size, 4)[:, None, None]
 
 
+def _require_set(descriptor: Array, waves: Waves) -> None:
+    if (descriptor[waves.lanes.any(axis=1)] == GARBAGE).any():
+        raise Fault("uses a descriptor that is not set whole")
+
+
 def _in_buffer(form: Form, transfer: Transfer, offset: int) -> Locator:
     """A word beyond the descriptor's range is not an error: it loads as 0, and is not stored."""
     waves, (index, descriptor, scalar) = form.waves, form.operands[-3:]
@@ -38,6 +44,8 @@ def _in_buffer(form: Form, transfer: Transfer, offset: int) -> Locator:
     words = _word_offsets(transfer, offset).astype(np.uint32) + np.zeros_like(waves.vectors[0, :1])
 
     def locate() -> tuple[Array, Array | None]:
+        if _UNSET in fields.tobytes():
+            _require_set(fields, waves)
         offsets, skipped = per_lane() + words, wide(per_wave())
         last = extent - skipped - transfer.unit
         addresses = offsets + ((pointer & _ADDRESS_MASK) + skipped)

@@ -1,6 +1,7 @@
 """The scalar ALU. A second result of kind `scc` is the condition code."""
 
 import operator
+import re
 from collections.abc import Callable
 
 import numpy as np
@@ -13,6 +14,7 @@ from iree_heur.emulator.instructions.arithmetic import Function, Operation, fiel
 from iree_heur.emulator.operands import Form, Reader, Writer, reader, writer
 from iree_heur.emulator.waves import Step, Waves
 
+_FLOAT_MODE_BITS, _ROUNDING_MODES = 8, 0xF  # the other four say whether denormals are flushed
 _OPERATIONS: dict[str, Operation] = {}
 
 
@@ -172,9 +174,14 @@ def _save_exec(form: Form) -> Step:
 
 
 def _set_mode(form: Form) -> Step:
-    if form.operands[0].replace("WAVE_", "") != "hwreg(HW_REG_MODE, 4, 2)":
-        raise NotRun(f"unknown operand {form.operands[0]} of {form.mnemonic}")
-    return lambda: None  # only whether denormals are flushed, which they never are here
+    """Here denormals are never flushed, and floats always round to the nearest."""
+    place = re.fullmatch(r"hwreg\(HW_REG_(?:WAVE_)?MODE, (\d+), (\d+)\)", form.operands[0])
+    if place:
+        first, width = map(int, place.groups())
+        value = int(form.operands[1], 0) % 2**width << first
+        if first + width <= _FLOAT_MODE_BITS and not value & _ROUNDING_MODES:
+            return lambda: None
+    raise NotRun(f"unknown mode {', '.join(form.operands)} of {form.mnemonic}")
 
 
 def _signal(form: Form) -> Step:

@@ -1,0 +1,64 @@
+"""How many kernels with one instruction deleted or altered a run calls wrong.
+
+python benchmarks/mutation.py [--kernels 60] [--seed 11001] [--missed]
+"""
+
+import argparse
+import random
+from collections import Counter, defaultdict
+
+import population
+import right_numbers
+from support import mutants
+
+from iree_heur.drivers.kernels.items import of_extracted
+from iree_heur.drivers.numbers import verdict
+from iree_heur.emulator.errors import NotRun
+from iree_heur.support.errors import PolicyError
+from iree_heur.toolchain.kernels import Kernel
+
+MOST_STEPS = 20_000  # of a kernel, which runs ten times
+
+
+def right_kernels(rng, builder):
+    """Those of `tuned`, for the problems of right_numbers.py."""
+    while True:
+        for each in right_numbers.plain_draws(rng, population.TARGETS):
+            (found,) = builder.dispatches([each])
+            if isinstance(found, Kernel):
+                continue
+            item = of_extracted(found, each.machine)
+            try:
+                config = right_numbers.decide(item, right_numbers.TUNED).config
+                subject, code = mutants.compiled(item, config)
+            except (PolicyError, NotRun):
+                continue
+            if code and (run := verdict.judge(subject, code, MOST_STEPS)).numbers == "right":
+                yield f"{each.machine.name} {each.shape}", subject, code, run.steps
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--kernels", type=int, default=60)
+    parser.add_argument("--seed", type=int, default=11001)
+    parser.add_argument("--missed", action="store_true", help="list those that are not caught")
+    options = parser.parse_args()
+    counts = defaultdict(Counter)
+    with population.builder(60) as builder:
+        found = right_kernels(random.Random(options.seed), builder)
+        for number, (label, *kernel) in zip(range(options.kernels), found, strict=False):
+            for mutant, run in mutants.verdicts(random.Random(options.seed + number), *kernel):
+                for group in ("all", mutant.kind, "altered" if mutant.after else "deleted"):
+                    counts[group][run.numbers] += 1
+                if options.missed and run.numbers != "wrong":
+                    change = f"{mutant.before} -> {mutant.after or 'deleted'}"
+                    print(f"{number} {label}: {change}: {run.describe()}", flush=True)
+    for group, each in sorted(counts.items()):
+        print(
+            f"{group}: {each['wrong']} of {each.total()} called wrong "
+            f"({each['wrong'] / each.total():.1%}), {each[None]} not run, {each['right']} pass"
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,84 @@
+"""Kernels with one instruction deleted or altered, to learn whether a run can fail."""
+
+import re
+from typing import NamedTuple
+
+from iree_heur.drivers.numbers import verdict
+from iree_heur.emulator import assembly
+from iree_heur.emulator.instructions import NO_EFFECT
+from iree_heur.ir import standalone
+from iree_heur.toolchain import kernels
+
+# Of each ten mutants. A kernel with no barrier has nine.
+SHARES = {"arithmetic": 5, "memory": 4, "barrier": 1}
+_MEMORY = re.compile(r"(buffer|global|scratch|ds|s_load|s_buffer)_")
+_CONTROL = re.compile(r"s_(c?branch|endpgm|[gs]etpc|setreg)")
+_NUMBER = re.compile(r"(?<![\w.\[:])(?:0x[\da-f]+|\d+)(?![\w.\]:])|(?<=offset:)\d+")
+_REGISTER = re.compile(r"\b([vsa])(?:(\d+)\b|\[(\d+):(\d+)\])")
+
+
+class Mutant(NamedTuple):
+    kind: str
+    before: str
+    after: str  # empty if it is deleted
+    code: kernels.Code
+
+
+def compiled(item, config, timeout=60):
+    """The dispatch as `verdict.judge` takes it, and its code. The item has an executable."""
+    text = item.executable
+    text = standalone.configured(text, item.name, config) if config else text
+    _, code = kernels.build_code(text, item.name, item.machine.line.spelled(), timeout)
+    return verdict.subject(item.executable, item.name, item.machine.target), code
+
+
+def kind_of(mnemonic):
+    """None for waits, which the emulator does not model, and for control flow."""
+    if mnemonic in NO_EFFECT or _CONTROL.match(mnemonic):
+        return None
+    if mnemonic.startswith("s_barrier"):
+        return "barrier"
+    return "memory" if _MEMORY.match(mnemonic) else "arithmetic"
+
+
+def _next_registers(match):
+    first, last = int(match[2] or match[3]), int(match[2] or match[4])
+    count = last - first + 1
+    step = -count if first >= count else count
+    return f"{match[1]}{first + step}" if match[2] else f"{match[1]}[{first + step}:{last + step}]"
+
+
+def _next_number(match):
+    return str(int(match[0], 0) + (16 if match.string[: match.start()].endswith(":") else 1))
+
+
+def altered(rng, text):
+    """With one operand or offset moved to its neighbour; empty if it has none."""
+    sites = [(each, _next_registers) for each in _REGISTER.finditer(text)]
+    sites += [(each, _next_number) for each in _NUMBER.finditer(text)]
+    if not sites:
+        return ""
+    match, change = rng.choice(sites)
+    return text[: match.start()] + change(match) + text[match.end() :]
+
+
+def with_line(code, number, text):
+    lines = code.assembly.splitlines()
+    lines[number - 1] = text
+    return code._replace(assembly="\n".join(lines) + "\n")
+
+
+def mutants(rng, name, code):
+    """Half are deletions. None is left out for being harmless."""
+    instructions = assembly.parse(code.assembly, name).instructions
+    for kind, count in SHARES.items():
+        among = [each for each in instructions if kind_of(each.mnemonic) == kind]
+        for each in rng.sample(among, min(count, len(among))):
+            after = altered(rng, each.text) if kind != "barrier" and rng.random() < 0.5 else ""
+            yield Mutant(kind, each.text, after, with_line(code, each.line, after))
+
+
+def verdicts(rng, subject, code, steps):
+    """`steps` is what the right kernel took. A mutant may loop for ever."""
+    for each in mutants(rng, subject.name, code):
+        yield each, verdict.judge(subject, each.code, limit=3 * steps + 10_000)
