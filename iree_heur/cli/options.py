@@ -21,7 +21,7 @@ from iree_heur.model.target import ARCHITECTURES, SKUS
 from iree_heur.policy.policy import Policy
 from iree_heur.support import files
 from iree_heur.support.errors import HeurError, suggestion
-from iree_heur.toolchain import native
+from iree_heur.toolchain import flag_files, flags, native
 
 if TYPE_CHECKING:
     from iree_heur.drivers.kernels.builder import Builder
@@ -119,13 +119,13 @@ class Command(ExitStack):
 
     def guard(self, output: str | None) -> None:
         """Refuses, before any work, an output that cannot be written or that is also read."""
+        flag_files.check(flags.parse(self.flags, "iree-compile"), output or "-")
         if output in (None, "-"):
             return
-        read = [*self.options.inputs, *self.options.policy, getattr(self.options, "table", None)]
-        if os.path.realpath(output) in map(os.path.realpath, filter(None, read)):
+        table = getattr(self.options, "table", None)  # which may not exist yet
+        if table and os.path.realpath(output) == os.path.realpath(table):
             raise HeurError(f"{output} is also an input: write to another file")
-        if not os.path.isdir(os.path.dirname(os.path.realpath(output))):
-            raise HeurError(f"cannot write {output}: no such directory")
+        self.enter_context(files.reserved(output))
 
     @property
     def is_varied(self) -> bool:

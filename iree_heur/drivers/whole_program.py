@@ -2,9 +2,6 @@
 
 import re
 import sys
-from contextlib import AbstractContextManager, nullcontext
-from pathlib import Path
-from shutil import copyfileobj
 from typing import NamedTuple
 
 from iree_heur.drivers.compile import launch
@@ -40,18 +37,18 @@ def run(job: Job, policy: Policy, verify: Verification | None = None) -> Summary
     if job.goal == "spec" and (theirs := line.value("iree-codegen-tuning-spec-path")):
         notes = (f"this spec leaves out what {theirs} configures; iree-compile takes only one",)
     output = line.value("o", "-")
-    destination: AbstractContextManager[Path | None]
-    destination = nullcontext() if output == "-" else files.replacing(output)
-    with destination as draft:  # first, so that a bad path costs no compile
-        if verify:
-            job, findings = _verified(job, policy, verify)
-            notes += findings
-        with launch.worker(job) as finished:
-            dispatches = [each for said in finished.said for each in said]
-            if finished.status:
-                raise HeurError("\n".join([_failure(job, policy, finished, dispatches), *notes]))
-            sys.stderr.write(finished.log)
-            _deliver(finished.directory / "output", draft, output)
+    if job.goal == "spec" or line.value("compile-to", "end") == "end":  # IR may replace its source
+        files.check_distinct(output, line.inputs)
+    if verify:
+        job, findings = _verified(job, policy, verify)
+        notes += findings
+    with launch.worker(job) as finished:
+        dispatches = [each for said in finished.said for each in said]
+        if finished.status:
+            raise HeurError("\n".join([_failure(job, policy, finished, dispatches), *notes]))
+        sys.stderr.write(finished.log)
+        with (finished.directory / "output").open("rb") as source:
+            files.copy(source, output)
     notes += tuple(
         f"warning: {each.name}: {fault.text}"
         for each in dispatches
@@ -77,17 +74,6 @@ def _verified(job: Job, policy: Policy, how: Verification) -> tuple[Job, tuple[s
             warning = f"compiling with no time limit, though {name} gave {kernel.detail}"
             print(f"iree-heur: {warning}; --strict stops here", file=sys.stderr)
     return found.job, found.notes
-
-
-def _deliver(result: Path, draft: Path | None, name: str) -> None:
-    if draft is None:
-        files.write("-", result.read_bytes())
-        return
-    try:
-        with result.open("rb") as source, draft.open("wb") as sink:
-            copyfileobj(source, sink)
-    except OSError as error:
-        raise HeurError(f"cannot write {name}: {error.strerror}") from None
 
 
 def _failure(job: Job, policy: Policy, finished: Finished, said: list[Extracted]) -> str:

@@ -3,8 +3,9 @@
 import difflib
 import sys
 import traceback
-from collections.abc import Callable, Mapping
-from contextlib import redirect_stdout
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, redirect_stdout
+from threading import RLock
 from types import ModuleType
 from typing import Any, get_args, get_type_hints
 
@@ -15,14 +16,22 @@ from iree_heur.support.errors import Declined, PolicyError, suggestion
 
 _MODULE = "iree_heur_policy"
 Functions = dict[str, Callable[..., Any]]
+_redirecting = RLock()  # two threads would each restore the other's stream
+
+
+@contextmanager
+def _printing_to_stderr() -> Iterator[None]:
+    """Standard output may be a .vmfb or JSON."""
+    with _redirecting, redirect_stdout(sys.stderr):
+        yield
 
 
 def execute(path: str, source: bytes) -> dict[str, Any]:
-    """The file's globals. What it prints goes to stderr, since stdout may be a .vmfb or JSON."""
+    """The file's globals."""
     module = sys.modules[_MODULE] = ModuleType(_MODULE)  # a dataclass looks its module up
     module.__file__ = path
     try:
-        with redirect_stdout(sys.stderr):
+        with _printing_to_stderr():
             exec(compile(source, path, "exec"), vars(module))
     except (Exception, SystemExit) as error:
         raise PolicyError(_describe(error, path)) from None
@@ -85,7 +94,7 @@ def _guarded(name: str, step: Any, inherited: Any, hint: Any, path: str) -> Call
 
     def run(case: Any, *arguments: Any) -> Any:
         try:
-            with redirect_stdout(sys.stderr):
+            with _printing_to_stderr():
                 result = step(inherited, case, *arguments)
         except (Declined, PolicyError, NotApplicable):
             raise

@@ -1,1 +1,1 @@
-"""Errors and files, for every layer."""
+"""Errors, files, limits and cleaning up, for every layer."""

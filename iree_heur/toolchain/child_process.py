@@ -6,9 +6,9 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
+from iree_heur.support import cleanup, files
 from iree_heur.toolchain import native
 
 
@@ -28,8 +28,8 @@ def child(
     module: str, job: object, timeout: float | None, stdin: bytes = b""
 ) -> Iterator[Finished]:
     """Runs a module on a directory with `job` and `messages`, which lasts for the block."""
-    with TemporaryDirectory(prefix="iree-heur-") as name:
-        directory = Path(name)
+    with cleanup.scratch_directory() as directory:
+        name = str(directory)
         append(directory / "job", job)
         (directory / "messages").touch()
         status: int | None
@@ -38,7 +38,8 @@ def child(
                 [sys.executable, "-P", "-m", module, name], stdin, timeout, name
             )
             status, log = result.returncode, result.stderr.decode(errors="replace")
-            sys.stdout.write(result.stdout.decode(errors="replace"))  # dumps to `-`
+            if result.stdout:  # dumps to `-`
+                files.write("-", result.stdout)
         except subprocess.TimeoutExpired:
             status, log = None, ""
         said = list(messages(directory / "messages"))

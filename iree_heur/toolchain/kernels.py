@@ -5,12 +5,11 @@ import re
 import subprocess
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from textwrap import shorten
 from time import perf_counter
 from typing import Any, Literal, NamedTuple
 
+from iree_heur.support import cleanup
 from iree_heur.toolchain import native, ptxas
 
 # A binary does not say how it is launched. The IR after these passes does.
@@ -127,8 +126,7 @@ def build_code(
     wanted: bool = True,
 ) -> tuple[Kernel, Code | None]:
     """Also gives the code of an AMD kernel, if it is `wanted`: that takes longer."""
-    with TemporaryDirectory(prefix="iree-heur-") as scratch:
-        directory = Path(scratch)
+    with cleanup.scratch_directory() as directory:
         (source := directory / "executable.mlir").write_text(executable, encoding="utf-8")
         command = [native.tool("iree-compile"), *arguments, "--compile-mode=hal-executable"]
         command += ["--mlir-disable-threading", "--mlir-print-op-on-diagnostic=false"]
@@ -137,7 +135,7 @@ def build_code(
             command += [f"--iree-hal-dump-executable-intermediates-to={directory}", _PRINT_LAUNCH]
         start = perf_counter()
         try:
-            result = native.execute(command, b"", timeout, scratch, counts_cpu=True)
+            result = native.execute(command, b"", timeout, str(directory), counts_cpu=True)
             log = result.stderr.decode(errors="replace")
             if result.returncode:
                 kernel = failure(result.returncode, log, timeout)

@@ -11,6 +11,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from threading import Event
 
+from iree_heur.support import cleanup
 from iree_heur.support.errors import HeurError
 
 Completed = subprocess.CompletedProcess[bytes]
@@ -47,9 +48,12 @@ def execute(
     own = {"TMPDIR": scratch, "LLVM_DISABLE_SYMBOLIZATION": "1"}
     environment = {**os.environ, **own} if scratch else None
     pipe = subprocess.PIPE
-    with subprocess.Popen(
-        command, stdin=pipe, stdout=pipe, stderr=pipe, env=environment, process_group=0
-    ) as process:
+    with (
+        subprocess.Popen(
+            command, stdin=pipe, stdout=pipe, stderr=pipe, env=environment, process_group=0
+        ) as process,
+        cleanup.watched_group(process.pid),
+    ):
         _running.add(process.pid)
         try:
             if _cancelled.is_set():

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from iree_heur.drivers.compile.job import Job
+from iree_heur.drivers.outputs import check_files
 from iree_heur.policy.policy import Policy
 from iree_heur.support import files
 from iree_heur.support.errors import HeurError, suggestion
@@ -53,5 +54,9 @@ def job_for(arguments: Sequence[str], policy: Policy) -> Job:
             known = targets.with_backend(f"{name}@{backend}", policy.compiled_as).partition("@")[0]
             line = line.with_flag(flag, known)
             chips.append(name)
-    stdin = files.read_bytes("-") if line.inputs == ("-",) else b""
-    return Job("compile", line, policy, tuple(chips), stdin=stdin)
+    check_files(arguments, line, policy)
+    if files.is_stream(path := line.inputs[0]):
+        piped = line._replace(inputs=("-",))
+        return Job("compile", piped, policy, tuple(chips), stdin=files.read_program(path))
+    files.check_program(path)
+    return Job("compile", line, policy, tuple(chips))

@@ -7,7 +7,6 @@ from concurrent.futures import Executor, as_completed
 from contextlib import contextmanager
 from hashlib import sha256
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple, TypeVar
 
 from tqdm import tqdm
@@ -21,6 +20,7 @@ from iree_heur.ir import standalone
 from iree_heur.model.lowering import Lowering
 from iree_heur.model.target import Target
 from iree_heur.policy.policy import built_in
+from iree_heur.support import cleanup
 from iree_heur.toolchain import kernels, ptxas
 from iree_heur.toolchain.kernels import Kernel, Verdict
 
@@ -59,7 +59,7 @@ class _Unit(NamedTuple):
 
 
 def _extract(programs: list[bytes], job: Job, timeout: float) -> list[list[Extracted] | Kernel]:
-    with TemporaryDirectory(prefix="iree-heur-") as directory:
+    with cleanup.scratch_directory() as directory:
         paths = [Path(directory, f"{number}.mlir") for number in range(len(programs))]
         for path, program in zip(paths, programs, strict=True):
             path.write_bytes(program)
@@ -77,7 +77,9 @@ def _extraction(on: Machine) -> Job:
 
 
 class Builder:
-    def __init__(self, store: Any, executor: Executor, timeout: float, progress: bool) -> None:
+    def __init__(
+        self, store: cache.Store, executor: Executor, timeout: float, progress: bool
+    ) -> None:
         self.store, self.executor, self.timeout, self.progress = store, executor, timeout, progress
         self.compiled = self.reused = 0
 
@@ -94,7 +96,7 @@ class Builder:
     def _built(self, requests: Sequence[Request], run: bool) -> list[Kernel]:
         plain = [self._key(*request) for request in requests]
         keys = [cache.key("run", key, _judges()) for key in plain] if run else plain
-        done = {key: kernel for key in keys if (kernel := self._recall(key))}
+        done = {key: kernel for key in keys if (kernel := self.store.get(key))}
         self.reused += len(done)
         missing = {key: each for key, each in zip(keys, requests, strict=True) if key not in done}
         self.compiled += len(missing)
@@ -128,7 +130,10 @@ class Builder:
 
     def programs(self, programs: Sequence[tuple[bytes, Machine]]) -> list[list[Extracted] | Kernel]:
         """The dispatches of each program, or how the compiler failed to form them."""
-        keys = [cache.key("dispatches", sha256(text).digest(), *_how(on)) for text, on in programs]
+        keys = [
+            cache.key("dispatches", sha256(text).digest(), *self._how(on), cache.readers())
+            for text, on in programs
+        ]
         found = {key: each for key in keys if (each := self.store.get(key)) is not None}
         waiting: dict[Machine, dict[str, bytes]] = defaultdict(dict)
         for key, (text, on) in zip(keys, programs, strict=True):
@@ -166,15 +171,16 @@ class Builder:
             config.other_attributes(),
         )
         name = "" if item.shape else item.name
-        how = (*_how(item.machine), _assembler(item.machine))
+        how = (*self._how(item.machine), _assembler(item.machine))
         return cache.key("kernel", _program(item), *how, name, attributes)
 
-    def _recall(self, key: str) -> Kernel | None:
-        kernel: Kernel | None = self.store.get(key)
-        if kernel and kernel.status == "timeout" and kernel.seconds < self.timeout:
-            return None  # it may finish in the longer time
-        # SIGKILL comes from outside, as when memory runs out.
-        return None if kernel and "SIGKILL" in kernel.detail else kernel
+    def _how(self, on: Machine) -> tuple[list[object], object]:
+        """All but the program that a dispatch depends on."""
+        flags = self.store.of_flags(on.line)
+        if on.tiling is None:
+            return flags, False
+        target, rules, *_ = on.heuristic(on.tiling).setting
+        return flags, (rules.data_tiling, rules.intrinsics.exclude, target.chip, cache.readers())
 
     def run(self, label: str, tasks: dict[T, tuple[Any, ...]]) -> Iterator[tuple[T, Any]]:
         """Each task is a function and its arguments. Results come as they are ready."""
@@ -224,14 +230,6 @@ def _has_program(item: Item) -> bool:
 
 def _program(item: Item) -> str:
     return item.executable or (item.shape.program(item.machine.target) if item.shape else "")
-
-
-def _how(on: Machine) -> tuple[list[str], object]:
-    """All but the program that a dispatch depends on."""
-    if on.tiling is None:
-        return on.line.spelled(), False
-    target, rules, *_ = on.heuristic(on.tiling).setting
-    return on.line.spelled(), (rules.data_tiling, rules.intrinsics.exclude, target.chip)
 
 
 def _batches(keys: list[str]) -> Iterable[tuple[str, ...]]:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 from iree_heur.support.errors import HeurError
 from iree_heur.toolchain import native
@@ -30,18 +30,9 @@ def executor(jobs: int | None = None, scheduler: str | None = None) -> Iterator[
     threads.shutdown()
 
 
-@contextmanager
-def _cluster(address: str) -> Iterator[Executor]:
+def _cluster(address: str) -> AbstractContextManager[Executor]:
     try:
-        from distributed import Client
+        from iree_heur.drivers.kernels import cluster
     except ImportError:
         raise HeurError("--scheduler needs Dask: install iree-heur's `dask` extra") from None
-    try:
-        client = Client(address, timeout=10)  # type: ignore[no-untyped-call]
-    except (OSError, ValueError) as error:
-        raise HeurError(f"no Dask scheduler at {address}: {error}") from None
-    with client:
-        versions = set(client.run(native.compiler_version).values()) - {native.compiler_version()}
-        if versions:
-            raise HeurError(f"workers have IREE {min(versions)}, not {native.compiler_version()}")
-        yield client.get_executor(pure=False)  # type: ignore[no-untyped-call]
+    return cluster.connected(address)

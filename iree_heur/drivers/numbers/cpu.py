@@ -4,7 +4,6 @@ import subprocess
 from importlib.util import find_spec
 from math import prod
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +24,7 @@ from iree_heur.drivers.numbers.loops import Formula
 from iree_heur.emulator.errors import NotRun
 from iree_heur.ir.read import walk
 from iree_heur.model.problem import Sizes
+from iree_heur.support import cleanup
 from iree_heur.toolchain import kernels, native
 
 _MOST_ELEMENTS, _AT_ONCE = 2**25, 2**19
@@ -104,7 +104,7 @@ def formulas(function: Function) -> list[Formula]:
     if sum(prod(each.shape) for each in tensors) > _MOST_ELEMENTS:
         raise NotRun("it is too large to run whole on llvm-cpu")
     runner = _runner()
-    with TemporaryDirectory(prefix="iree-heur-") as directory:
+    with cleanup.scratch_directory() as directory:
         module = f"{directory}/main.vmfb"
         _execute([native.tool("iree-compile"), *_FLAGS, "-", "-o", module], function, directory)
         command = [runner, f"--module={module}", "--device=local-sync", "--function=main"]
@@ -123,9 +123,9 @@ def _runner() -> str:
     return str(Path(spec.origin).with_name("iree-run-module"))
 
 
-def _execute(command: list[str], function: Function, directory: str) -> None:
+def _execute(command: list[str], function: Function, directory: Path) -> None:
     try:
-        result = native.execute(command, function.text.encode(), _SECONDS, scratch=directory)
+        result = native.execute(command, function.text.encode(), _SECONDS, str(directory))
     except subprocess.TimeoutExpired:
         raise NotRun(f"llvm-cpu gives no result in {_SECONDS} s") from None
     if result.returncode:

@@ -6,14 +6,13 @@ Native passes read LLVM's global flags, which only a process of their own can se
 import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, NamedTuple
 
 from iree_heur.drivers.opt import diagnostics, pipeline
 from iree_heur.drivers.opt.diagnostics import Diagnostic, Source
 from iree_heur.drivers.opt.pipeline import Native, Python
 from iree_heur.policy.policy import Policy
-from iree_heur.support import files
+from iree_heur.support import cleanup, files
 from iree_heur.support.errors import HeurError
 from iree_heur.toolchain import flags, native, targets
 from iree_heur.toolchain.flags import CommandLine
@@ -47,12 +46,12 @@ def run(
     if len(line.inputs) > 1:
         raise HeurError(f"more than one input file: {', '.join(line.inputs)}")
     path = line.inputs[0] if line.inputs else "-"
-    content = files.read_bytes(path)
+    content = files.read_program(path)
     line, stages = pipeline.split(line)
     if len(stages) == 1:
         return _iree_opt([*line.spelled(), *map(str, stages[0].passes), "--", path], content)  # type: ignore[union-attr]
-    with TemporaryDirectory(prefix="iree-heur-") as directory:
-        return _Run(line, policy, path, content, Path(directory)).through(stages, observer)
+    with cleanup.scratch_directory() as directory:
+        return _Run(line, policy, path, content, directory).through(stages, observer)
 
 
 def _iree_opt(arguments: list[str], stdin: bytes = b"") -> Result:

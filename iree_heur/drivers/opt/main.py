@@ -3,6 +3,7 @@
 import sys
 
 from iree_heur.drivers.opt import driver
+from iree_heur.drivers.outputs import check_files
 from iree_heur.policy.loading import load_policy
 from iree_heur.support import files
 from iree_heur.toolchain import flags, native, process
@@ -30,7 +31,9 @@ def run(arguments: list[str]) -> int:
         answer = native.run("iree-opt", line.without(POLICY).spelled())
         files.write("-", _HELP.encode() * line.has("h", "help") + answer.stdout + answer.stderr)
         return answer.returncode
-    result = driver.run(line.without(POLICY, "o"), load_policy(line.value(POLICY, "upstream")))
+    policy = load_policy(line.value(POLICY, "upstream"))
+    check_files(arguments, line, policy)
+    result = driver.run(line.without(POLICY, "o"), policy)
     sys.stderr.write(result.stderr)
     output = line.value("o", "-")
     if output == "-" or result.status == 0:

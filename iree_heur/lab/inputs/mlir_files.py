@@ -15,7 +15,7 @@ from iree_heur.ir import dumps, standalone
 from iree_heur.ir.read.targets import named_target, parse_target
 from iree_heur.model.target import SKUS
 from iree_heur.policy.policy import built_in
-from iree_heur.support import files
+from iree_heur.support import files, limits
 from iree_heur.support.errors import HeurError
 
 _SUFFIXES = (".mlir", ".mlirbc")
@@ -68,6 +68,7 @@ def _parts(source: str) -> Iterator[Part]:
     chunks = _chunks(source)
     stated = re.match(rb"\W*// *target: *([\w-]+)", chunks[0])
     for chunk in chunks:
+        limits.check_mlir(path, chunk)
         module = _parsed(chunk)
         own = [] if module is None else map(target_name, dumps.target_infos(module.operation))
         yield Part(

@@ -130,10 +130,10 @@ def rows(text: str, header: Header, reading: Reading) -> Iterator[Row]:
 
 
 def _cells(record: list[str], delimiter: str) -> list[str]:
-    """None for a blank row, a rule or a comment."""
+    """None for a blank row, a rule, a comment or Markdown's code fence."""
     cells = [cell.strip() for cell in record]
     joined = "".join(cells)
-    if not joined.strip("-:= ") or (joined[0] == "#" and not any(cells[1:])):
+    if not joined.strip("-:= ") or (joined.startswith(("#", "```")) and not any(cells[1:])):
         return []
     if delimiter == "|":
         return [cell.strip("*`") for cell in cells]

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from textwrap import shorten
 from typing import NamedTuple
 
@@ -19,6 +18,7 @@ from iree_heur.lab.lit.checks import Checks, Result
 from iree_heur.lab.lit.functions import Function, Functions
 from iree_heur.lab.lit.rewrite import Change
 from iree_heur.policy.policy import Policy
+from iree_heur.support import cleanup
 from iree_heur.support.errors import HeurError
 from iree_heur.toolchain import flags, native
 
@@ -109,7 +109,7 @@ class Trial:
 
         def ours(arguments: list[str], stdin: bytes) -> tuple[int, bytes, bytes]:
             line = flags.parse(arguments, "iree-opt", valued=(driver.TEST_TARGET,))
-            with TemporaryDirectory(prefix="iree-heur-") as directory:
+            with cleanup.scratch_directory() as directory:
                 if line.inputs in ((), ("-",)):
                     Path(directory, "stdin.mlir").write_bytes(stdin)
                     line = line._replace(inputs=(f"{directory}/stdin.mlir",))
