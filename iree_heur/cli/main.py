@@ -8,8 +8,8 @@ from iree_heur.toolchain import native, process
 
 # Its module in this package, and what it does.
 COMMANDS = {
-    "explain": ("inspecting", "why each problem gets its config"),
-    "diff": ("inspecting", "what moves between two policies or two targets"),
+    "explain": ("deciding", "why each problem gets its config"),
+    "diff": ("deciding", "what moves between two policies or two targets"),
     "check": ("inspecting", "compile each problem; find spills, scratch and failures"),
     "layout": ("inspecting", "draw and prove a data-tiled layout"),
     "lit": ("inspecting", "which of IREE's lit tests a policy changes"),
