@@ -1,25 +1,31 @@
-"""Real models under `upstream` and stock iree-compile: the same bytes, and at what cost.
+"""Whole models under `upstream` and stock iree-compile: the same bytes, and nothing left to stock.
 
-python benchmarks/models.py DIRECTORY    # needs onnx, huggingface_hub, torch and transformers
+python benchmarks/models.py DIRECTORY [--model NAME] [--target NAME] [--cost]
+
+Importing needs onnx, huggingface_hub, torch and transformers. DIRECTORY keeps what was imported.
 """
 
+import argparse
 import os
 import re
 import subprocess
 import sys
 from pathlib import Path
 
-from measure import BIN, side_by_side
+from measure import side_by_side
 
 from iree_heur import compile_model
 from iree_heur.toolchain import native, targets
 
+sys.path.insert(0, str(Path(__file__).parents[1] / "test"))
+from support import llama
+
 TARGETS = ("mi300x", "mi355x", "gfx1201", "sm_80")
-# The models are f32, for which RDNA4 and sm_80 have no intrinsic.
+# The imported models are f32, for which RDNA4 and sm_80 have no intrinsic.
 TO_F16 = "--iree-input-demote-f32-to-f16"
 
 
-def minilm(path, sizes):
+def minilm(*sizes):
     import onnx
     from huggingface_hub import hf_hub_download
 
@@ -28,66 +34,105 @@ def minilm(path, sizes):
         for dim, size in zip(value.type.tensor_type.shape.dim, sizes, strict=False):
             if size:
                 dim.dim_value = size
-    onnx.save(model, path)
+    onnx.save(model, "model.onnx")
+    return from_onnx("model.onnx")
 
 
-def resnet(path):
+def classifier(name):
     import torch
-    from transformers import ResNetForImageClassification
+    from transformers import AutoModelForImageClassification
 
-    model = ResNetForImageClassification.from_pretrained("microsoft/resnet-50").eval()
-    torch.onnx.export(model, (torch.zeros(2, 3, 224, 224),), path, opset_version=17, dynamo=False)
+    model = AutoModelForImageClassification.from_pretrained(name)
+    return from_torch(model, torch.zeros(2, 3, 224, 224))
+
+
+def decoder(name, tokens):
+    import torch
+    from transformers import AutoModelForCausalLM
+
+    options = {"use_cache": False, "attn_implementation": "eager", "torch_dtype": torch.float32}
+    model = AutoModelForCausalLM.from_pretrained(name, **options)
+    # A mask that is given whole is not built by code that the exporter cannot trace.
+    mask = torch.full((1, 1, tokens, tokens), -1e4).triu(1)
+    forward = model.forward
+    model.forward = lambda ids: forward(input_ids=ids, attention_mask=mask).logits
+    return from_torch(model, torch.zeros(1, tokens, dtype=torch.int64))
+
+
+def from_torch(model, example):
+    import torch
+
+    torch.onnx.export(model.eval(), (example,), "model.onnx", opset_version=17, dynamo=False)
+    return from_onnx("model.onnx")
+
+
+def from_onnx(path):
+    importer = [sys.executable, "-m", "iree.compiler.tools.import_onnx", "--opset-version=17"]
+    text = subprocess.check_output([*importer, path])
+    os.remove(path)
+    return text
 
 
 MODELS = {
-    "minilm-static": lambda path: minilm(path, (1, 128)),
-    "minilm-dynamic": lambda path: minilm(path, (None, None)),
-    "minilm-dynamic-batch": lambda path: minilm(path, (None, 128)),
-    "resnet50": resnet,
+    "minilm-static": lambda: minilm(1, 128),
+    "minilm-dynamic": lambda: minilm(None, None),
+    "resnet50": lambda: classifier("microsoft/resnet-50"),
+    "mobilenet-v2": lambda: classifier("google/mobilenet_v2_1.0_224"),
+    "distilgpt2": lambda: decoder("distilbert/distilgpt2", 128),
+    "llama-prefill": lambda: llama.block(512).encode(),
+    "llama-decode": lambda: llama.block(1).encode(),
 }
 
 
 def imported(name):
-    if not Path(f"{name}.mlirbc").exists():
-        MODELS[name](f"{name}.onnx")
-        importer = [BIN / "iree-import-onnx", f"{name}.onnx", "--opset-version=17"]
-        subprocess.run([*importer, "-o", "model.mlir"], check=True)
-        native.run("iree-opt", ["--emit-bytecode", "model.mlir", "-o", f"{name}.mlirbc"])
-    return f"{name}.mlirbc"
+    path = f"{name}.mlirbc"
+    if not Path(path).exists():
+        arguments = ["--emit-bytecode", "-", "-o", path]
+        native.run("iree-opt", arguments, MODELS[name]()).check_returncode()
+    return path
+
+
+def compile_flags(name, target):
+    demotion = [] if target.startswith("mi") else [TO_F16]
+    return [*targets.compile_flags(target, {}), *demotion, imported(name)]
 
 
 def compare(name, target):
-    arguments = [*targets.compile_flags(target, {}), imported(name)]
-    arguments += [TO_F16] * (not target.startswith("mi"))
-    dumps = Path(f"{name}-{target}")
+    """Whether the Python pass made every config, and the bytes are stock's."""
+    arguments = compile_flags(name, target)
     stock = native.run("iree-compile", arguments)
     if stock.returncode:
         error = re.search("error: .{0,150}|$", stock.stderr.decode())[0]
-        print(f"{name} {target}: stock fails: {error}")
-        return
-    # In a run of its own, since dumping changes the locations in the .vmfb.
-    dump = f"--iree-hal-dump-executable-configurations-to={dumps}"
-    native.run("iree-compile", [*arguments, dump, "-o", os.devnull])
-    texts = [path.read_text() for path in dumps.iterdir()]
-    mma = sum("mma_kind" in text and "<TileAndFuse>" in text for text in texts)
+        print(f"{name} {target}: not compared, since stock fails: {error}", flush=True)
+        return False
     summary = compile_model([*arguments, "-o", "ours.vmfb"])
     same = Path("ours.vmfb").read_bytes() == stock.stdout
-    counts = f"Python took {summary.taken} of {mma} MMA, left {summary.left}"
-    print(f"{name} {target}: same .vmfb: {same}; {counts}")
+    counts = f"Python took {summary.taken} dispatches, left {summary.left} to stock"
+    print(f"{name} {target}: same .vmfb: {same}; {counts}", flush=True)
+    return same and summary.taken > 0 and summary.left == 0
+
+
+def cost(name, target):
+    arguments = [*compile_flags(name, target), "-o", "out.vmfb"]
+    stock, ours = side_by_side(["iree-compile", *arguments], ["iree-heur", "compile", *arguments])
+    for at, unit in enumerate(("s", "MiB")):
+        print(f"{name}: {ours[at]:.1f} {unit}, stock {stock[at]:.1f} ({ours[at] / stock[at]:.2f}x)")
+    return True
 
 
 def main():
-    os.makedirs(sys.argv[1], exist_ok=True)
-    os.chdir(sys.argv[1])
-    for name in MODELS:
-        for target in TARGETS:
-            compare(name, target)
-    arguments = ["--iree-hal-target-device=hip", "--iree-rocm-target=mi300x", "-o", "out.vmfb"]
-    arguments.append(imported("minilm-static"))
-    stock, ours = side_by_side(["iree-compile", *arguments], ["iree-heur", "compile", *arguments])
-    for at, unit in enumerate(("s", "MiB")):
-        print(f"MiniLM: {ours[at]:.1f} {unit}, stock {stock[at]:.1f} ({ours[at] / stock[at]:.2f}x)")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("directory")
+    parser.add_argument("--model", action="append", choices=MODELS)
+    parser.add_argument("--target", action="append")
+    parser.add_argument("--cost", action="store_true", help="measure time and memory instead")
+    options = parser.parse_args()
+    os.makedirs(options.directory, exist_ok=True)
+    os.chdir(options.directory)
+    measure = cost if options.cost else compare
+    pairs = [(m, t) for t in options.target or TARGETS for m in options.model or MODELS]
+    return int(not all([measure(*pair) for pair in pairs]))
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -113,9 +113,9 @@ class Configurer:
             key = "target" if is_variant else "hal.executable.target"
             if key in op.attributes:
                 attribute = op.attributes[key]
-                if attribute not in self._executables:
-                    self._executables[attribute] = self._read_executable(str(attribute))
-                return self._executables[attribute]._replace(variant=op if is_variant else None)
+                if (known := self._executables.get(attribute)) is None:
+                    known = self._executables[attribute] = self._read_executable(str(attribute))
+                return Surroundings(*known[:-1], variant=op if is_variant else None)
         return self._outside
 
     def _read(

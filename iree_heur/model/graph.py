@@ -1,6 +1,7 @@
 """A dispatch as a graph of ops: all that selection asks of a function, with no MLIR in it."""
 
 from collections.abc import Iterable
+from functools import cache
 from typing import Any, NamedTuple
 
 from iree_heur.model.problem import DYNAMIC, Sizes, bit_width, extent
@@ -31,6 +32,13 @@ def loop_of(index: Index) -> int | None:
     if len(index) == 1 and index[0][0] >= 0 and index[0][1] == 1:
         return index[0][0]
     return None
+
+
+@cache
+def _loops(indices: Map | None) -> tuple[tuple[int | None, ...], bool]:
+    """The loop along each axis, and whether each axis has one of its own."""
+    loops = tuple(map(loop_of, indices or ()))
+    return loops, None not in loops and len(set(loops)) == len(loops)
 
 
 class Type(NamedTuple):
@@ -65,12 +73,11 @@ class Operand(NamedTuple):
     @property
     def loops(self) -> tuple[int | None, ...]:
         """For each axis, its loop; None where the index is anything more."""
-        return tuple(map(loop_of, self.map or ()))
+        return _loops(self.map)[0]
 
     @property
     def is_projected_permutation(self) -> bool:
-        loops = self.loops
-        return None not in loops and len(set(loops)) == len(loops)
+        return _loops(self.map)[1]
 
 
 class Use(NamedTuple):
@@ -144,7 +151,7 @@ class Op(NamedTuple):
 
     def is_permutation(self, operand: Operand) -> bool:
         """Whether each loop indexes exactly one axis of the operand."""
-        return operand.is_projected_permutation and len(operand.loops) == len(self.bounds)
+        return operand.is_projected_permutation and len(operand.map or ()) == len(self.bounds)
 
     def describe(self) -> str:
         """For example `reduction 4096x4096 f16`."""

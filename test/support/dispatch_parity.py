@@ -7,6 +7,7 @@ import argparse
 import ast
 import difflib
 import inspect
+import os
 import random
 import re
 import sys
@@ -181,6 +182,7 @@ def run(names, targets, first_seed, dispatches):
             compare(name, target, first_seed + index // len(names), tally)
         if tally.compared == before:
             sys.exit(f"nothing of {name} could be compared: {dict(tally.outcomes)}")
+        print(f"{tally.compared} compared, {len(tally.mismatches)} mismatches", file=sys.stderr)
         if tally.compared >= dispatches and index + 1 >= len(names):
             return tally
 
@@ -206,6 +208,7 @@ def main():
     parser.add_argument("--print", type=int, default=5, help="how many mismatches to print")
     parser.add_argument("--show", metavar="NAME", help="print this dispatch, and compare nothing")
     options = parser.parse_args()
+    os.environ["LLVM_DISABLE_SYMBOLIZATION"] = "1"  # or each death of stock takes seconds
     names, targets = options.family or families.names(), options.target or TARGETS
     if options.show:
         return show(options.show, targets[0])

@@ -3,12 +3,13 @@
 Dispatches are created once for all targets. What follows, up to selection, runs for each target.
 """
 
+import hashlib
 import os
 import re
 import zlib
 from functools import cache
 
-from iree_heur.drivers.kernels.cache import key, open_cache
+from iree_heur.drivers.kernels.cache import open_cache
 from iree_heur.toolchain import native, targets
 from support.families import Formed
 
@@ -34,8 +35,13 @@ def module_of(some, target):
 
 
 def stock_tool(name, arguments, text):
-    """What a stock tool prints, kept on disk; None if it fails or dies."""
-    store, entry = _store(os.environ.get("IREE_HEUR_CACHE")), key(name, arguments, text)
+    """What a stock tool prints; None if it fails or dies.
+
+    It is kept on disk whatever our own version, so a long run resumes, and repeats cheaply.
+    """
+    store = _store(os.environ.get("IREE_HEUR_CACHE"))
+    question = native.compiler_version(), name, arguments, text
+    entry = hashlib.sha256(repr(question).encode()).hexdigest()
     if (packed := store.get(entry)) is None:
         result = native.run(name, [*QUIET, *arguments, "-"], text.encode())
         packed = store[entry] = b"" if result.returncode else zlib.compress(result.stdout, 1)

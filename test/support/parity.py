@@ -87,7 +87,7 @@ def compare(kind, target, seed, count, path, referee=None):
                 counts["not compared"] += 1
                 continue
         counts["MMA" if is_mma(expected) else "other"] += 1
-        if got != expected if is_mma(expected) else "translation_info" in got:
+        if got != expected:
             configs = [" ".join(re.findall(CONFIG, text)) for text in (got, expected)]
             mismatches.append("\n".join([" ".join(arguments), source, "ours, stock:", *configs]))
     return counts, mismatches

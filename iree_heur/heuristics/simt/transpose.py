@@ -22,7 +22,9 @@ class Rules(NamedTuple):
 
 def transposed(op: Op) -> Sizes:
     """The operands that span every loop, with another than the last loop on their last axis."""
-    found = []
+    found, last = list[int](), len(op.bounds) - 1
+    if all(operand.loops[-1:] in ((), (last,)) for operand in op.operands):
+        return ()
     for number, operand in enumerate(op.operands):
         if operand.is_init and len(op.inits) > 1:
             break
@@ -31,7 +33,7 @@ def transposed(op: Op) -> Sizes:
         ]
         if None in loops or len(set(loops)) < len(loops):  # IREE looks no further
             break
-        if loops and op.is_permutation(operand) and loops[-1] != len(op.bounds) - 1:
+        if loops and op.is_permutation(operand) and loops[-1] != last:
             found.append(number)
     return tuple(found)
 

@@ -1,6 +1,7 @@
 """Reads a function into a `Graph`."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 from iree.compiler import ir
@@ -14,6 +15,7 @@ from iree_heur.model.graph import (
     FILL,
     OUTSIDE,
     RESHAPES,
+    STORES,
     Graph,
     Op,
     Operand,
@@ -22,19 +24,21 @@ from iree_heur.model.graph import (
     Use,
 )
 
+_Source = tuple[str, int | None, int, Type | None]  # an op's name, node, result and its type
+
 
 class _Links:
     """Who produces and who uses each value of one function."""
 
     def __init__(self, count: int) -> None:
-        self.producers: dict[ir.Value, tuple[str, int, int]] = {}  # name, node, result
+        self.producers: dict[ir.Value, tuple[str, int, int, Type]] = {}
         self.uses: list[list[Use]] = [[] for _ in range(count)]
 
-    def use(self, value: ir.Value, user: int, operand: int | None) -> tuple[str, int | None, int]:
+    def use(self, value: ir.Value, user: int, operand: int | None) -> _Source:
         if (known := self.producers.get(value)) is not None:
             self.uses[known[1]].append(Use(known[2], user, operand))
             return known
-        return (value.owner.name if isinstance(value, ir.OpResult) else ARGUMENT), None, 0
+        return (value.owner.name if isinstance(value, ir.OpResult) else ARGUMENT), None, 0, None
 
 
 class GraphReader:
@@ -42,8 +46,8 @@ class GraphReader:
 
     def __init__(self) -> None:
         self._types: dict[ir.Type, Type] = {}
-        self._nests: dict[object, single.Nest] = {}
-        self._maps: dict[ir.Attribute, Any] = {}
+        self._spell = cache(str)
+        self._patterns: dict[object, single.Pattern] = {}
         self._roles: dict[object, Any] = {}
 
     def read(self, function: ir.Operation) -> Graph:
@@ -64,7 +68,8 @@ class GraphReader:
 
     def _nodes(self, walked: Sequence[walk.Found]) -> list[Op]:
         compute = [position for position, each in enumerate(walked) if each.computes]
-        positions = range(compute[0], len(walked))
+        # A terminator that returns nothing is no part of the graph.
+        positions = range(compute[0], len(walked) - (len(walked[-1].op.operands) == 0))
         numbers = {position: number for number, position in enumerate(compute)}
         for position in positions:
             numbers.setdefault(position, len(numbers))
@@ -82,34 +87,41 @@ class GraphReader:
 
     def _node(self, found: walk.Found, number: int, links: _Links) -> Op:
         op, name, computes, _ = found
-        values = list(op.operands)
-        types = tuple([self._type(value) for value in values])
-        attributes = single.read_attributes(op, name)
+        # Where a store puts its value is of no account.
+        values = [op.operands[0]] if name in STORES else list(op.operands)
+        sources = [links.use(value, number, at) for at, value in enumerate(values)]
+        types = [
+            source[3] or self._type(value) for source, value in zip(sources, values, strict=True)
+        ]
+        attributes = single.read_attributes(op, name) if name in single.ATTRIBUTES else ()
         maps = linalg.get_indexing_maps(op) if name.startswith("linalg.") else None
+        results = list(op.results)
         if computes:
-            nest = self._nest(op, types, maps, attributes)
+            bounds, reductions, indices, inits = self._nest(found, types, maps, len(results))
         else:
-            nest = single.Nest((), (), (None,) * len(values), ())
+            bounds, reductions, indices, inits = (), (), (None,) * len(values), ()
         operands = [
-            Operand(types[at], nest.maps[at], at in nest.inits, *links.use(value, number, at))
-            for at, value in enumerate(values)
+            Operand(types[at], indices[at], at in inits, source, producer, result)
+            for at, (source, producer, result, _) in enumerate(sources)
         ]
         body, captures = _body(op, number, links) if computes and name != FILL else ((), ())
-        results = list(op.results)
+        made = tuple([self._type(result) for result in results])
         for at, result in enumerate(results):
-            links.producers[result] = name, number, at
+            links.producers[result] = name, number, at, made[at]
         roles = None, None
-        if maps is not None and nest.reductions:
-            key = maps, nest.reductions, body
+        if maps is None:
+            body = ()
+        elif reductions:
+            key = maps, reductions, body
             roles = self._roles.get(key) or self._roles.setdefault(key, single.read_roles(op))
         return Op(
             name=name,
             operands=tuple(operands),
-            results=tuple([self._type(result) for result in results]),
-            bounds=nest.bounds,
-            reductions=nest.reductions,
+            results=made,
+            bounds=bounds,
+            reductions=reductions,
             is_linalg=maps is not None,
-            body=body if maps is not None else (),
+            body=body,
             contraction=roles[0],
             convolution=roles[1],
             attributes=attributes,
@@ -119,24 +131,21 @@ class GraphReader:
     def _type(self, value: ir.Value) -> Type:
         kind = value.type
         if (known := self._types.get(kind)) is None:
-            known = self._types[kind] = single.read_type(kind)
+            known = self._types[kind] = single.read_type(kind, self._spell)
         return known
 
-    def _nest(
-        self, op: ir.Operation, types: tuple[Type, ...], maps: Any, attributes: Any
-    ) -> single.Nest:
-        present = op.attributes
+    def _nest(self, found: walk.Found, types: list[Type], maps: Any, results: int) -> single.Nest:
+        op, present = found.op, found.op.attributes
         if maps is None and "indexing_maps" not in present:
-            return single.unmapped_nest(op, types, dict(attributes))
+            return single.unmapped_nest(op, types)
         if maps is None:
             maps = present["indexing_maps"]
         iterators = present["iterator_types"] if "iterator_types" in present else None  # noqa: SIM401
-        key = op.name, types, maps, iterators, len(op.results)
-        if (nest := self._nests.get(key)) is None:
-            if maps not in self._maps:
-                self._maps[maps] = single.read_maps(maps)
-            nest = self._nests[key] = single.mapped_nest(op, types, self._maps[maps])
-        return nest
+        # On buffers, only the op itself tells its inits from its inputs.
+        key = found.name, maps, iterators, results or op
+        if (pattern := self._patterns.get(key)) is None:
+            pattern = self._patterns[key] = single.read_pattern(op, types, maps)
+        return pattern.nest(types)
 
 
 def _body(

@@ -1,6 +1,6 @@
 """What one op is, apart from its neighbours: its loops, its operands' maps, its attributes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from iree.compiler import ir
@@ -31,12 +31,14 @@ _ALONG_ONE_DIMENSION = (
     *(_EXT + name for name in ("sort", "scan", "topk", "topk_v2", "arg_compare")),
     "linalg.softmax",
 )
-# The attributes that selection looks at. A loop also gets `split_reduction`, an FFT `stage`, and
-# a scatter `batch_rank`.
+# The attributes that selection looks at. A loop gets `split_reduction`, an FFT `stage`, and a
+# scatter also `batch_rank`.
 ATTRIBUTES: dict[str, tuple[str, ...]] = {
     PACK: _PACKING,
     UNPACK: _PACKING,
     SCATTER: ("unique_indices", "dimension_map"),
+    "scf.forall": (),
+    _EXT + "fft": (),
     "tensor.concat": ("dim",),
     "tensor.expand_shape": ("reassociation",),
     "tensor.collapse_shape": ("reassociation",),
@@ -62,11 +64,12 @@ class Nest(NamedTuple):
     inits: Sizes  # operand numbers
 
 
-def read_type(kind: ir.Type) -> Type:
+def read_type(kind: ir.Type, spell: Callable[[ir.Type], str] = str) -> Type:
     if not isinstance(kind, ir.ShapedType):
-        return Type(shape=(), element=str(kind), kind="scalar")
-    shape = tuple([max(size, DYNAMIC) for size in kind.shape]) if kind.has_rank else ()
-    return Type(shape=shape, element=str(kind.element_type), kind=str(kind).partition("<")[0])
+        return Type(shape=(), element=spell(kind), kind="scalar")
+    shape = tuple([size if size >= 0 else DYNAMIC for size in kind.shape]) if kind.has_rank else ()
+    container = "tensor" if isinstance(kind, ir.RankedTensorType) else str(kind).partition("<")[0]
+    return Type(shape, spell(kind.element_type), container)
 
 
 def read_maps(attribute: Any) -> tuple[Map, ...]:
@@ -91,7 +94,7 @@ def _index(expression: ir.AffineExpr) -> Index:
 
 def read_attributes(op: ir.Operation, name: str) -> tuple[tuple[str, Any], ...]:
     present = op.attributes
-    found = {key: _plain(present[key]) for key in ATTRIBUTES.get(name, ()) if key in present}
+    found = {key: _plain(present[key]) for key in ATTRIBUTES[name] if key in present}
     if name == "scf.forall":
         found["split_reduction"] = walk.is_split_reduction(op)
     elif name == _EXT + "fft":
@@ -113,31 +116,44 @@ def _plain(attribute: ir.Attribute) -> Any:
     return str(attribute)
 
 
-def mapped_nest(op: ir.Operation, types: Sequence[Type], maps: tuple[Map, ...]) -> Nest:
-    """Of an op that has indexing maps."""
-    inits = _inits(op, types)
-    bounds: dict[int | None, int] = {}
+class Pattern(NamedTuple):
+    """What is left of a nest without its sizes, and so serves many ops."""
+
+    sources: tuple[tuple[int, int] | None, ...]  # for each loop, the (operand, axis) that sizes it
+    reductions: Sizes
+    maps: tuple[Map | None, ...]
+    inits: Sizes
+
+    def nest(self, types: Sequence[Type]) -> Nest:
+        bounds = [types[each[0]].shape[each[1]] if each else DYNAMIC for each in self.sources]
+        return Nest(tuple(bounds), *self[1:])
+
+
+def read_pattern(op: ir.Operation, types: Sequence[Type], indexing_maps: Any) -> Pattern:
+    inits, maps = _inits(op, types), read_maps(indexing_maps)
+    sources: dict[int | None, tuple[int, int]] = {}
     for number, (kind, indices) in enumerate(zip(types, maps, strict=False)):
         # Attention takes its sizes from the query and the value.
         if number != 1 or op.name not in ATTENTIONS:
-            for size, index in zip(kind.shape, indices, strict=False):
-                bounds.setdefault(loop_of(index), size)
+            for axis, index in enumerate(indices[: len(kind.shape)]):
+                sources.setdefault(loop_of(index), (number, axis))
     if "iterator_types" in op.attributes:
         kinds = ["reduction" in str(each) for each in op.attributes["iterator_types"]]
     else:
         kept = {loop for number in inits for index in maps[number] for loop, _ in index}
-        kinds = [loop not in kept for loop in range(len(bounds.keys() - {None}))]
-    return Nest(
-        bounds=tuple(bounds.get(loop, DYNAMIC) for loop in range(len(kinds))),
+        kinds = [loop not in kept for loop in range(len(sources.keys() - {None}))]
+    return Pattern(
+        sources=tuple(map(sources.get, range(len(kinds)))),
         reductions=tuple(loop for loop, reduces in enumerate(kinds) if reduces),
         maps=(*maps, *[None] * (len(types) - len(maps))),
         inits=inits,
     )
 
 
-def unmapped_nest(op: ir.Operation, types: Sequence[Type], attributes: dict[str, Any]) -> Nest:
+def unmapped_nest(op: ir.Operation, types: Sequence[Type]) -> Nest:
     """Of an op whose loops follow from the shape of one of its values."""
     name, inits = op.name, _inits(op, types)
+    attributes = dict(read_attributes(op, name)) if name in ATTRIBUTES else {}
     reductions: Sizes = tuple(attributes[key] for key in ("dimension", "dim") if key in attributes)
     if name.startswith("tensor."):
         bounds = read_type(op.results[0].type).shape

@@ -1,7 +1,7 @@
 """Finding functions, their root ops, and what surrounds them."""
 
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from iree.compiler import ir
@@ -124,7 +124,10 @@ def _leading_op(compute: Sequence[Found]) -> int | None:
     """The last op that does more than map or move elements. It is the root if there is one."""
     for index in reversed(range(len(compute))):
         op, name = compute[index][:2]
-        if _reduces(op) if name == GENERIC else name not in _MOVERS and name not in _PACKING:
+        if name == GENERIC:
+            if _has_reduction(op.attributes["iterator_types"]):
+                return index
+        elif name not in _MOVERS and name not in _PACKING:
             return index
     return None
 
@@ -150,8 +153,9 @@ def _add_producers(value: ir.Value, found: set[ir.Operation]) -> None:
             _add_producers(operand, found)
 
 
-def _reduces(generic: ir.Operation) -> bool:
-    return "reduction" in str(generic.attributes["iterator_types"])
+@lru_cache(maxsize=64)  # printing is slow; the bound lets go of old contexts
+def _has_reduction(iterator_types: ir.Attribute) -> bool:
+    return "reduction" in str(iterator_types)
 
 
 def is_split_reduction(loop: ir.Operation) -> bool:

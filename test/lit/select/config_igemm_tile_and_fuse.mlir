@@ -261,7 +261,7 @@ func.func @wide_groups(%a: tensor<2x34x34x32x32xf16>, %b: tensor<32x32x3x3x32xf1
 // No implicit GEMM.
 
 // CHECK-LABEL: @dynamic_batch(
-// CHECK-NOT: mma_kind
+// CHECK-SAME: pipeline<VectorDistribute>
 // CHECK: return
 func.func @dynamic_batch(%a: tensor<?x34x34x64xf16>, %b: tensor<3x3x64x64xf16>, %c: tensor<?x32x32x64xf32>) {
   %r = linalg.conv_2d_nhwc_hwcf
