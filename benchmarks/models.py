@@ -46,6 +46,18 @@ def classifier(name):
     return from_torch(model, torch.zeros(2, 3, 224, 224))
 
 
+def mobilenet():
+    """The architecture alone. Its weights are random, and none is a splat that would be inlined."""
+    import torch
+    from transformers import MobileNetV2Config, MobileNetV2ForImageClassification
+
+    torch.manual_seed(0)
+    model = MobileNetV2ForImageClassification(MobileNetV2Config(num_labels=1000, tf_padding=False))
+    for parameter in model.parameters():
+        torch.nn.init.normal_(parameter)
+    return from_torch(model, torch.zeros(2, 3, 224, 224))
+
+
 def decoder(name, tokens):
     import torch
     from transformers import AutoModelForCausalLM
@@ -77,7 +89,7 @@ MODELS = {
     "minilm-static": lambda: minilm(1, 128),
     "minilm-dynamic": lambda: minilm(None, None),
     "resnet50": lambda: classifier("microsoft/resnet-50"),
-    "mobilenet-v2": lambda: classifier("google/mobilenet_v2_1.0_224"),
+    "mobilenet-v2": mobilenet,
     "distilgpt2": lambda: decoder("distilbert/distilgpt2", 128),
     "llama-prefill": lambda: llama.block(512).encode(),
     "llama-decode": lambda: llama.block(1).encode(),
