@@ -143,7 +143,7 @@ def main():
     os.chdir(options.directory)
     measure = cost if options.cost else compare
     pairs = [(m, t) for t in options.target or TARGETS for m in options.model or MODELS]
-    return int(not all([measure(*pair) for pair in pairs]))
+    return int(False in [measure(*pair) for pair in pairs])
 
 
 if __name__ == "__main__":

@@ -9,12 +9,14 @@ import re
 import zlib
 from functools import cache
 
-from iree_heur.drivers.kernels.cache import open_cache
+import diskcache
+import platformdirs
+
 from iree_heur.toolchain import native, targets
 from support.families import Formed
 
 QUIET = ["--mlir-disable-threading", "--mlir-print-local-scope"]
-_store = cache(open_cache)
+_store = cache(diskcache.Cache)
 _ANY_TARGET = "gfx942"
 _CONFIGURE = "--pass-pipeline=builtin.module(hal.executable(iree-hal-configure-executables))"
 # Selection skips a function that has a translation_info, so this keeps stock from selecting.
@@ -39,7 +41,7 @@ def stock_tool(name, arguments, text):
 
     It is kept on disk whatever our own version, so a long run resumes, and repeats cheaply.
     """
-    store = _store(os.environ.get("IREE_HEUR_CACHE"))
+    store = _store(os.environ.get("IREE_HEUR_CACHE") or platformdirs.user_cache_dir("iree-heur"))
     question = native.compiler_version(), name, arguments, text
     entry = hashlib.sha256(repr(question).encode()).hexdigest()
     if (packed := store.get(entry)) is None:
