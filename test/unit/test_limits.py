@@ -10,9 +10,11 @@ from support.run import BIN, CASES, EXAMPLE, ROOT, file, run
 
 from iree_heur import HeurError, load_policy
 from iree_heur.support import files, limits
+from iree_heur.toolchain import native
 
 MI300X = "--iree-hal-target-device=hip --iree-rocm-target=mi300x"
 EXPLAIN = "iree-heur explain -t mi300x"
+SELECT = ["--iree-gpu-test-target=gfx942", "--iree-heur-select-lowering-strategy"]
 TOO_DEEP = "is nested deeper than the limit of"
 
 
@@ -60,9 +62,13 @@ def test_past_a_limit(command, message):
 
 def test_mlir_at_the_limit_gets_its_config():
     path = file("deep.mlir", nested(limits.MLIR_NESTING - 3, EXAMPLE.read_text()))
-    select = "--iree-heur-select-lowering-strategy"
-    printed = run("iree-heur-opt", path, "--iree-gpu-test-target=gfx942", select).stdout
-    assert "mma_kind" in printed
+    assert "mma_kind" in run("iree-heur-opt", path, *SELECT).stdout
+
+
+def test_bytecode_may_nest_deeper():
+    file("deep.mlir", nested(1200, EXAMPLE.read_text()))
+    native.run("iree-opt", ["deep.mlir", "--emit-bytecode", "-o", "deep.mlirbc"])
+    assert "mma_kind" in run("iree-heur-opt", "deep.mlirbc", *SELECT).stdout
 
 
 @pytest.mark.parametrize(

@@ -28,12 +28,19 @@ def read(text, encoding="utf-8"):
         "Name,M,N,K,inputDtype,transposeB\na,4096,1024,512,f16,T\nb,150000,64,32,bf16,N\n"
         "Total,154096,1088,544,,\n",
         "M,N,K,Data Type,T B\n4096,1024,512,f16,T\n150000,64,32,bf16,N\n",
+        "```csv\nM,N,K,dtype,tB\n4096,1024,512,f16,T\n150000,64,32,bf16,N\n```\n",
         "Shapes that regress:\n- 4096×1024×512 tB\n\n- `150000 x 64 x 32 bf16`  # tall\n",
         "| shape | ms |\n|---|---:|\n| 4096x1024x512 tB | 3 |\n| 150000x64x32xbf16 | 4 |\n",
     ],
 )
 def test_a_list_as_people_save_it(text, encoding):
     assert read(text, encoding) == CLEAN
+
+
+def test_an_empty_file_is_no_list_and_no_decoding_fault(caplog):
+    with pytest.raises(HeurError, match="holds no shapes"):
+        read("")
+    assert not caplog.records
 
 
 def test_convbench_sizes_are_those_of_the_output():

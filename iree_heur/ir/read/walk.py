@@ -51,12 +51,13 @@ def functions(op: ir.Operation) -> Iterator[ir.Operation]:
     if op.name in FUNCTIONS:
         yield op
         return
-    for child in children(op):
-        name = child.name
+    waiting = children(op)[::-1]  # bytecode may nest deeper than Python recurses
+    while waiting:
+        name = (child := waiting.pop()).name
         if name in FUNCTIONS:
             yield child
         elif name in _CONTAINERS:
-            yield from functions(child)
+            waiting += children(child)[::-1]
 
 
 def ancestors(op: ir.Operation | None) -> Iterator[ir.Operation]:
