@@ -106,6 +106,13 @@ def test_a_disk_that_fills_leaves_the_old_output(command):
     assert (os.listdir(), Path("out").read_text()) == (["out"], "old")
 
 
+def test_a_scratch_disk_that_fills():
+    policy = file("p.toml", "seeds.default.gemm.medium.k_bits = 256")
+    result = shell(f"ulimit -f 2; iree-heur spec {MI300X} {MODEL} --policy {policy}")
+    assert (result.returncode, result.stdout) == (1, "")
+    assert "File too large" in result.stderr
+
+
 def test_a_program_may_come_through_a_pipe():
     result = shell(f"iree-heur spec {MI300X} <(cat {MODEL})")
     assert (result.returncode, "took 1 dispatches" in result.stderr) == (0, True)

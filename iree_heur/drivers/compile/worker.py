@@ -152,7 +152,7 @@ def main(directory: Path) -> int:
         getattr(Worker(job, directory), job.goal)()
     except HeurError as error:
         append(directory / "messages", error)
-    except ir.MLIRError as error:
+    except (ir.MLIRError, OSError) as error:  # a full disk takes no message either
         print(error, file=sys.stderr)
     except CompilerFailed:
         pass
