@@ -9,6 +9,7 @@ import pytest
 from support.run import EXAMPLE, file, heur
 
 from iree_heur import PolicyError, candidates, compile_model, load_policy
+from iree_heur.heuristics.tile_and_fuse.steps import NAMESPACE
 
 SHORT_K = "def _seeds(bits, inherited, *rest):\n    return inherited(*rest)._replace(k_bits=bits)\n"
 PRINTS = """print("loading")
@@ -75,9 +76,8 @@ def test_a_print_stays_out_of_a_compiled_module(capfdbinary):
 
 
 def test_steps_in_two_threads_give_standard_output_back():
-    text = "import time\ndef size_class(old, case):\n    time.sleep(0.02)\n    return old(case)"
-    policy, stdout = load_policy(file("p.py", text)), sys.stdout
-    candidates("64x64x64", "gfx942")  # MLIR is read in this thread
+    text = "import time\ndef size_class(_, seconds):\n    time.sleep(seconds)\n    return 'medium'"
+    step, stdout = load_policy(file("p.py", text)).steps(NAMESPACE).size_class, sys.stdout
     with ThreadPoolExecutor(2) as threads:
-        list(threads.map(lambda _: candidates("64x64x64", "gfx942", policy), range(2)))
+        list(threads.map(step, [0.2, 0.4]))  # the first to start is the first to end
     assert sys.stdout is stdout
