@@ -1,109 +1,150 @@
-"""Stock against `tuned`, and the register estimate, on problems that calibration never saw.
+"""Stock against `tuned` on dispatches of all kinds that played no part in writing the rules.
 
-python benchmarks/health.py [--count 1000] [--seed 5000]
+python benchmarks/health.py [--count 1200] [--seed 9000]
 """
 
 import argparse
-import random
 from collections import Counter
-from statistics import mean, median
+from statistics import mean
+from typing import NamedTuple
 
 import population
 
-from iree_heur.drivers.kernels.repair import repaired
-from iree_heur.heuristics.occupancy import occupancy
-from iree_heur.heuristics.tile_and_fuse import cost, registers
+from iree_heur.drivers.kernels.items import Item
+from iree_heur.drivers.kernels.repair import Repair, repaired
+from iree_heur.heuristics.select import Decision
+from iree_heur.heuristics.tile_and_fuse import registers
+from iree_heur.heuristics.tile_and_fuse.plan import Plan
 from iree_heur.policy.loading import load_policy
 from iree_heur.toolchain import native
+from iree_heur.toolchain.kernels import Kernel, tally
 
 TUNED = load_policy("tuned")
+TARGETS = (*population.TARGETS, "gfx1151")
 TIMEOUT = 15
+CHUNK = 40  # dispatches between two reports of what went wrong
+
+
+class Row(NamedTuple):
+    kind: str
+    item: Item
+    stock: Decision
+    tuned: Decision
+    before: Kernel
+    repair: Repair
 
 
 def outcome(kernel):
     if kernel.status != "ok":
         return kernel.status
+    if kernel.is_wrong or kernel.fault:
+        return "miscompiled"
     return "spills" if kernel.spills else "scratch" if kernel.scratch else "healthy"
 
 
-def summary(label, decisions, kernels):
-    waves = [
-        occupancy(each.case.target, each.case.rules.register_file, k.threads, k.vgprs, k.lds)
-        for each, k in zip(decisions, kernels, strict=True)
-        if k.status == "ok"
-    ]
-    seconds = [kernel.seconds for kernel in kernels]
-    unhealthy = sum(
-        not (k.is_healthy and d.config) for d, k in zip(decisions, kernels, strict=True)
-    )
-    print(
-        f"{label}: {unhealthy} unhealthy, {dict(Counter(map(outcome, kernels)))}; mean occupancy "
-        f"{mean(waves):.2f}; compile median {median(seconds):.2f} s, total {sum(seconds):.0f} s"
-    )
-
-
-def flags(label, decisions, kernels):
-    counts = Counter(
-        (kernel.spills > 0, registers.estimate(each.case, each.plan).spills)
-        for each, kernel in zip(decisions, kernels, strict=True)
-        if kernel.status == "ok"
-    )
-    for spills, kind in ((True, "spill"), (False, "do not")):
-        flagged, total = counts[spills, True], counts[spills, True] + counts[spills, False]
-        print(
-            f"estimate, {label}: flags {flagged} of {total} that {kind} "
-            f"({flagged / max(total, 1):.1%})"
-        )
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--count", type=int, default=1000)
-    parser.add_argument("--seed", type=int, default=5000)
-    parser.add_argument("--bold", type=int, default=400, help="of them, also under bold seeds")
-    options = parser.parse_args()
-    items, rng = population.problems(options.seed, options.count), random.Random(options.seed)
+def measured(drawn, builder):
+    kinds, items = zip(*drawn, strict=True)
     stock, tuned = (
         [item.decide(population.heuristic(item.machine, policy)) for item in items]
         for policy in (population.UPSTREAM, TUNED)
     )
-    bold = [
-        (i, each) for i in items[: options.bold] if (each := population.with_bold_seeds(i, rng))
+    changed = [at for at in range(len(items)) if stock[at].config != tuned[at].config]
+    repairs = repaired(items, TUNED, builder, run=changed)
+    before = [each.first for each in repairs]
+    # Stock's own config gives stock's own kernel, except where choosing it kills stock.
+    requests = [
+        (items[at], None if faults(stock[at], "crashes") else stock[at].config) for at in changed
     ]
+    for at, kernel in zip(changed, builder.kernels(requests), strict=True):
+        before[at] = kernel._replace(fault=faults(stock[at], "miscompiles"))
+    return list(map(Row, kinds, items, stock, tuned, before, repairs))
+
+
+def faults(decision, kind):
+    return "; ".join(each.text for each in decision.faults() if each.kind == kind)
+
+
+def fills_chip(row):
+    count = row.stock.columns().get("workgroups")
+    on = population.heuristic(row.item.machine).setting
+    units = on.target.chip.compute_units if on.target.chip else on.rules.cost.compute_units
+    return bool(count) and count >= units
+
+
+def is_modelled(decision):
+    """Whether the latency model chose, or let the seeds' config stay."""
+    return any(
+        event.columns.get("mends") == "latency"
+        or (event.label == "model" and "does not choose" not in event.lines()[0][1])
+        for event in decision.trace.events
+    )
+
+
+def report_findings(rows):
+    for row in rows:
+        heading = f"{row.item.machine.name}, {row.kind}, {row.item.describe()}"
+        verdict = row.repair.first.verdict
+        if not row.repair.first.is_healthy:
+            print(f"  {heading}: {row.repair.describe()}; stock: {outcome(row.before)}", flush=True)
+        elif verdict and verdict.numbers is None:
+            print(f"  {heading}: {verdict.describe()}", flush=True)
+
+
+def report_health(rows):
+    for label, kernel_of in (
+        ("stock", lambda row: row.before),
+        ("tuned", lambda row: row.repair.first),
+        ("tuned --verify", lambda row: row.repair.kernel),
+    ):
+        ill = [row for row in rows if not kernel_of(row).is_healthy]
+        worse = sum(row.before.is_healthy for row in ill)
+        print(f"{label}: {len(ill)} unhealthy, of which {worse} are healthy under stock")
+        print("  by outcome:", dict(Counter(outcome(kernel_of(row)) for row in ill)))
+        print("  by kind:", dict(Counter(row.kind for row in ill)))
+        print(f"  compiling takes {sum(kernel_of(row).seconds for row in rows):.0f} s")
+    verdicts = [row.repair.first.verdict for row in rows if row.repair.first.verdict]
+    print(f"of {len(verdicts)} that tuned changed, {tally(verdicts)}")
+
+
+def report_kept(rows):
+    well = [r for r in rows if r.before.is_healthy and fills_chip(r) and not is_modelled(r.tuned)]
+    left = [row for row in well if row.stock.config != row.tuned.config]
+    print(
+        f"outside the latency model's kinds, tuned keeps {len(well) - len(left)} of {len(well)} "
+        f"healthy configs that fill the chip ({1 - len(left) / max(len(well), 1):.1%})"
+    )
+    for row in left:
+        print(f"  {row.item.machine.name}, {row.item.describe()}: {row.tuned.columns()['mends']}")
+    rules = (row.tuned.columns()["mends"] or "" for row in rows)
+    print("rules:", dict(Counter(rule for each in rules for rule in each.split("; ") if rule)))
+
+
+def report_estimate(rows):
+    judged = [r for r in rows if isinstance(r.stock.plan, Plan) and r.before.status == "ok"]
+    for spills, kind in ((True, "spill"), (False, "do not")):
+        flags = [
+            registers.estimate(row.stock.case, row.stock.plan).spills
+            for row in judged
+            if bool(row.before.spills) == spills
+        ]
+        share = f" ({mean(flags):.1%})" if flags else ""
+        print(f"the estimate flags {sum(flags)} of stock's {len(flags)} kernels that {kind}{share}")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--count", type=int, default=1200)
+    parser.add_argument("--seed", type=int, default=9000)
+    options, rows = parser.parse_args(), []
+    print(f"IREE {native.compiler_version()}, {TIMEOUT} s of CPU time for each kernel", flush=True)
     with population.builder(TIMEOUT) as builder:
-        # Stock's own config gives stock's own kernel, except where choosing it kills stock.
-        before = builder.kernels(
-            [
-                (i, None if any(each.kind == "crashes" for each in d.faults()) else d.config)
-                for i, d in zip(items, stock, strict=True)
-            ]
-        )
-        repairs = repaired(items, TUNED, builder)
-        daring = builder.kernels([(item, each.config) for item, each in bold])
-    print(f"IREE {native.compiler_version()}, {len(items)} problems, {TIMEOUT} s for each")
-    summary("stock", stock, before)
-    summary("tuned", tuned, [each.first for each in repairs])
-    summary("tuned --verify", tuned, [each.kernel for each in repairs])
-    for item, each in zip(items, repairs, strict=True):
-        if not each.first.is_healthy:
-            print(f"  {item.machine.name} {item.describe()}: {each.describe()}")
-    kept = [
-        old.config == new.config
-        for old, new, kernel in zip(stock, tuned, before, strict=True)
-        if kernel.is_healthy and cost.workgroups(old.case, old.plan) >= cost.compute_units(old.case)
-    ]
-    print(
-        f"tuned keeps {sum(kept)} of {len(kept)} healthy configs that fill the chip "
-        f"({mean(kept):.1%})"
-    )
-    print(
-        "mends:",
-        dict(
-            Counter(e.columns["mends"] for d in tuned for e in d.trace.events if e.label == "mend")
-        ),
-    )
-    flags("stock's configs", stock, before)
-    flags("bold seeds", [each for _, each in bold], daring)
+        drawn = population.dispatches(options.seed, options.count, TARGETS, builder)
+        for start in range(0, len(drawn), CHUNK):
+            rows += (chunk := measured(drawn[start : start + CHUNK], builder))
+            report_findings(chunk)
+    print("dispatches:", dict(Counter(row.kind for row in rows)))
+    for report in (report_health, report_kept, report_estimate):
+        report(rows)
 
 
 if __name__ == "__main__":

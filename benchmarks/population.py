@@ -1,4 +1,4 @@
-"""Seeded random problems to which stock gives an MMA config, for the health benchmarks."""
+"""Seeded random problems and dispatches, for the health benchmarks."""
 
 import random
 import sys
@@ -10,14 +10,25 @@ from iree_heur.drivers.kernels import items, pool
 from iree_heur.drivers.kernels.builder import Builder
 from iree_heur.drivers.kernels.cache import open_cache
 from iree_heur.lab.inputs.typed import of_shape
+from iree_heur.model.dispatch import Dispatch
 from iree_heur.policy.loading import load_policy
-from iree_heur.support.errors import PolicyError
+from iree_heur.support.errors import Declined, PolicyError
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "test"))
-from support import shapes
+from support import layers, shapes
+from support.families import attention_layers, memory_bound
 
 TARGETS = ("mi355x", "mi300x", "rx9070xt", "gfx1100")
 UPSTREAM = load_policy("upstream")
+# Each kind's share of the dispatches, and its generator of programs.
+KINDS = {
+    "matmul or convolution": (35, None),
+    "linear layer": (13, layers.linear),
+    "dequantized weights": (5, layers.dequantized),
+    "ONNX convolution": (12, layers.onnx_convolution),
+    "attention": (12, attention_layers.program),
+    "memory-bound": (23, memory_bound.program),
+}
 
 
 @cache
@@ -31,13 +42,47 @@ def heuristic(on, policy=UPSTREAM):
 
 
 def problems(seed, count, targets=TARGETS):
+    """Shapes to which stock gives an MMA config."""
     rng, found = random.Random(seed), []
     while len(found) < count:
         on = machine(targets[len(found) % len(targets)])
         item = of_shape(shapes.shape(rng, scaled=on.name == "mi355x"), on)
-        if item.decide(heuristic(on)).config:
+        if _has_mma(item, heuristic(on)):
             found.append(item)
     return found
+
+
+def _has_mma(item, under):
+    def unformed():  # only the strategies without MMA need the compiler to form the dispatch
+        raise Declined("no MMA")
+
+    return under.decide(Dispatch(item.problem, unformed)).config is not None
+
+
+def dispatches(seed, count, targets, builder, kinds=tuple(KINDS)):
+    """Pairs of a kind and an item. Of a program it is the main dispatch, not a pad or a copy."""
+    rng, drawn = random.Random(seed), []
+    for number in range(count):
+        on = machine(targets[number % len(targets)])
+        (kind,) = rng.choices(kinds, [KINDS[each][0] for each in kinds])
+        if generator := KINDS[kind][1]:
+            drawn.append((kind, on, generator(rng).encode()))
+        else:
+            drawn.append((kind, on, of_shape(shapes.shape(rng, scaled=on.name == "mi355x"), on)))
+    formed = iter(builder.programs([(each, on) for kind, on, each in drawn if KINDS[kind][1]]))
+    return [(kind, _main(next(formed), on) if KINDS[kind][1] else each) for kind, on, each in drawn]
+
+
+def _main(formed, on):
+    if not isinstance(formed, list):
+        return items.Item("", on, None, failure=formed)
+
+    def rank(each):
+        if not (each.dispatch and (root := each.dispatch.graph.root_op)):
+            return ()
+        return bool(root.reductions), len(root.bounds), len(each.dispatch.graph.ops)
+
+    return items.of_extracted(max(formed, key=rank), on)
 
 
 def with_bold_seeds(item, rng):
@@ -53,11 +98,11 @@ def with_bold_seeds(item, rng):
         "seeds": {"default": dict.fromkeys(("gemm", "conv", "scaled_gemm"), every)},
         "distribution": {"default": {"fill_chip": False}},
     }
+    bold = item.machine.heuristic(UPSTREAM.extended("bold", tables))
     try:
-        decision = item.decide(item.machine.heuristic(UPSTREAM.extended("bold", tables)))
+        return item.decide(bold) if _has_mma(item, bold) else None
     except PolicyError:
         return None
-    return decision if decision.config else None
 
 
 @contextmanager

@@ -102,12 +102,16 @@ class Mend(NamedTuple):
     ragged_accumulator: bool
     huge_accumulator: bool
     padded_conv_init: bool
+    ragged_init: bool
+    stored_init: bool
     several_groups: bool
     ragged_rows: bool
     channel_order: bool
     plain_arithmetic: bool
+    scaled_bytes: bool
     sparse_step: bool
     ragged_registers: CountOrOff
+    long_epilogue: Annotated[int, Range(0, 2**20)]
     registers: Annotated[float, Range(0, 2)]
     idle_share: Fraction
     architecture_waves: Amount
@@ -137,6 +141,7 @@ class Registers(NamedTuple):
     dma: Weight
     padding: Weight
     im2col: Weight
+    computed: Weight
 
 
 class Cost(NamedTuple):

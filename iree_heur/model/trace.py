@@ -27,7 +27,7 @@ def columns_of(events: Iterable[Event]) -> dict[str, Any]:
         row.update(event.columns)
         if "mends" in event.columns:
             rules.append(event.columns["mends"])
-    return row | {"mends": "; ".join(rules) or None}
+    return row | {"mends": "; ".join(dict.fromkeys(rules)) or None}
 
 
 class Trace:

@@ -4,6 +4,7 @@ from fractions import Fraction
 from math import lcm
 from typing import NamedTuple
 
+from iree_heur.heuristics.iree_quirks import miscompiles
 from iree_heur.heuristics.setting import Setting
 from iree_heur.model.problem import DYNAMIC, Problem, Types, bit_width, ceil_div, extent
 from iree_heur.model.target import Intrinsic, Target
@@ -65,6 +66,10 @@ def choose_layout(problem: Problem, setting: Setting, trace: Trace) -> Layout:
     intrinsic = _intrinsic(target, problem.types, setting.rules.intrinsics.exclude)
     if intrinsic.k_block and extent(problem.bounds, loops.k_block) != intrinsic.k_block:
         raise Declined(f"{intrinsic} needs scale blocks of {intrinsic.k_block}")
+    if why := miscompiles.misplaced_scales(problem):
+        if setting.rules.mend.scaled_bytes:
+            raise Declined(why)
+        trace.note("warning", f"stock IREE miscompiles this layout: {why}; `tuned` avoids it")
 
     lhs, rhs, acc = _lane_bits(intrinsic, problem.types)
     depth = max(1, target.load_bits // min(lhs, rhs))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from iree_heur.heuristics.setting import Setting
 from iree_heur.heuristics.strategy import Fault, NotApplicable
-from iree_heur.model.problem import Problem
+from iree_heur.model.problem import Problem, bit_width
 
 MIXED_UP = "the implicit GEMM would mix up the reduction loops, which the filter orders its own way"
 
@@ -38,10 +38,28 @@ def require_plain_arithmetic(problem: Problem, setting: Setting) -> None:
         raise NotApplicable(why, rule="plain_arithmetic")
 
 
+def misplaced_scales(problem: Problem) -> str:
+    """3.12 to 3.14: a lane gets one scale block, whatever the type. That is right under 8 bits.
+
+    With 8 bits, the chip takes a lane's two halves for parts of two blocks. This rests on the
+    layout that AMD publishes with Composable Kernel, not on a run on a chip.
+    """
+    types = problem.types
+    if types.lhs_scale and 8 in (bit_width(types.lhs), bit_width(types.rhs)):
+        return "by AMD's layout of 8-bit operands, a scaled intrinsic would mix up their scales"
+    return ""
+
+
+def require_placed_scales(problem: Problem, setting: Setting) -> None:
+    if setting.rules.mend.scaled_bytes and (why := misplaced_scales(problem)):
+        raise NotApplicable(why, rule="scaled_bytes")
+
+
 def wrong_results(problem: Problem, igemm: bool = False) -> Iterator[Fault]:
     """Of a config with an intrinsic."""
     reasons = [
         ignored_arithmetic(problem),
+        misplaced_scales(problem),
         MIXED_UP if igemm and mixes_up_reduction(problem) else "",
     ]
     for why in filter(None, reasons):

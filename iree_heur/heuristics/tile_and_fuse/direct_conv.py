@@ -51,6 +51,7 @@ class DirectConvolution(WithMma):
             static=static_loops(loops, problem.bounds),
             lhs_transposed=_axis(inputs, loops.m[-1]) > _axis(inputs, loops.k[-1]),
             rhs_transposed=_axis(filters, loops.k[-1]) > _axis(filters, loops.n[-1]),
+            fused=dispatch if dispatch.is_fused else None,
         )
 
 

@@ -24,4 +24,4 @@ class ImplicitGemm(WithMma):
             raise NotApplicable("an implicit GEMM needs static input and filter shapes")
         if setting.rules.mend.channel_order and miscompiles.mixes_up_reduction(problem):
             raise NotApplicable(miscompiles.MIXED_UP, rule="channel_order")
-        return gemm_case(problem, setting, trace)
+        return gemm_case(dispatch, problem, setting, trace)

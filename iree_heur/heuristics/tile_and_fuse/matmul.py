@@ -19,7 +19,7 @@ class Matmul(WithMma):
         require_mma(problem, setting)
         if not setting.options.use_tile_and_fuse_matmul:
             raise NotApplicable("--iree-codegen-llvmgpu-use-tile-and-fuse-matmul=false")
-        case = gemm_case(problem, setting, trace)
+        case = gemm_case(dispatch, problem, setting, trace)
         if case.is_scaled and case.static.k[-1] not in case.loops.k_block:
             raise NotApplicable("the scale block has no static size")
         return case

@@ -3,13 +3,17 @@
 from collections.abc import Iterator
 from math import prod
 
+from iree_heur.heuristics.mma import distribution
 from iree_heur.heuristics.mma.case import Case
 from iree_heur.heuristics.mma.schedule import Schedule
-from iree_heur.heuristics.tile_and_fuse import cost, legality, neighbours, registers
+from iree_heur.heuristics.rules import Seeds
+from iree_heur.heuristics.strategy import NotApplicable
+from iree_heur.heuristics.tile_and_fuse import cost, fusion, legality, neighbours, registers
 from iree_heur.heuristics.tile_and_fuse.plan import (
     Plan,
     assemble,
     describe_tile,
+    fuses_padded_init,
     pads_accumulator,
     pads_conv_init,
     plan_shared_bytes,
@@ -20,6 +24,7 @@ from iree_heur.model.problem import DYNAMIC, Sizes, bit_width, extent
 
 _BUFFER_BYTES = 2**31  # from here on, IREE addresses a buffer with plain pointers
 _FEW_TILES = 2
+_ALWAYS_UNROLLED = 32  # registers: LLVM indexes so few in place
 _MOST_SUBGROUPS = 8  # more would halve each thread's registers again
 
 
@@ -31,7 +36,7 @@ def mended(case: Case, plan: Plan, fills_chip: bool) -> Plan:
     if rules.idle_share and not fills_chip:
         plan = _spread_out(case, plan)
     plan = _without_faults(case, plan, every=False, notes=True)
-    return _within_limits(case, plan)
+    return _compilable(case, _within_limits(case, plan))
 
 
 def holds_too_much(case: Case, plan: Plan) -> bool:
@@ -90,23 +95,68 @@ def _padded_conv_init(case: Case, plan: Plan) -> tuple[Plan, str] | None:
     return plan._replace(pad_conv=False), why
 
 
+def _ragged_init(case: Case, plan: Plan) -> tuple[Plan, str] | None:
+    if not _pads_computed_init(case, plan):
+        return None
+    schedule, allowed = plan.schedule, case.steps.order_intrinsics(case, case.size_class)
+    seeds = Seeds(schedule.subgroups, 1, schedule.tile[2] * bit_width(case.types.lhs))
+    smallest = (distribution.distribute(case, each, seeds) for each in allowed)
+    offers = tuple(filter(fuses_padded_init, smallest))
+    offers += tuple(each._replace(k_tiles=(1,) * len(each.k_tiles)) for each in offers)
+    if (other := next(_fitting(case, plan, offers), None)) is None:
+        return None
+    return other, "its padded initial values fuse only with one 16x16 intrinsic a subgroup"
+
+
+def _stored_init(case: Case, plan: Plan) -> tuple[Plan, str] | None:
+    """With no epilogue, the initial values are computed in the result's own buffer."""
+    if not (ragged_loops(case, plan) and fusion.computes_init(case)) or fusion.has_epilogue(case):
+        return None
+    why = "its ragged initial values would pass through the result's buffer, which does not compile"
+    return _promoted(case, plan, f"{why}, so write the result through shared memory")
+
+
+def _promoted(case: Case, plan: Plan, why: str) -> tuple[Plan, str] | None:
+    results = prod(filter(None, workgroup_tile(case, plan.schedule)))
+    result_bytes = results * bit_width(case.types.acc) // 8
+    if plan_shared_bytes(case, plan) + result_bytes > case.target.shared_bytes:
+        return None
+    return plan._replace(promote_result=True), why
+
+
+def _pads_computed_init(case: Case, plan: Plan) -> bool:
+    if not (case.problem.reads_init and ragged_loops(case, plan)):
+        return False
+    return not fuses_padded_init(plan.schedule) and fusion.computes_init(case)
+
+
+def _compilable(case: Case, plan: Plan) -> Plan:
+    """Where no tile gets round a fault, a later strategy must."""
+    rules = case.rules.mend
+    pads_init = case.problem.reads_init and ragged_loops(case, plan)
+    if rules.padded_conv_init and case.is_direct and pads_init:
+        why = "it would pad the values that it starts from, which does not compile"
+        raise NotApplicable(why, rule="padded_conv_init")
+    if rules.ragged_init and _pads_computed_init(case, plan):
+        why = f"its padded initial values fuse with no intrinsic of {case.target.name}"
+        raise NotApplicable(why, rule="ragged_init")
+    return plan
+
+
 def _ragged_rows(case: Case, plan: Plan) -> tuple[Plan, str] | None:
     """An RDNA4 lane holds eight rows. LLVM unrolls their masked copy only in larger tiles."""
     schedule = plan.schedule
     if not (plan.padded and schedule.intrinsic.name.startswith("WMMAR4")):
         return None
-    tile, m, n = workgroup_tile(case, schedule), case.static.m, case.static.n
+    m, n = case.static.m, case.static.n
     tiles = dict(zip(m + n, schedule.m_tiles + schedule.n_tiles, strict=True))
     ragged = ragged_loops(case, plan).keys()
     if m[-1] not in ragged or prod(tiles.values()) > _FEW_TILES:
         return None
     if m[-1] < n[-1] and not any(tiles[loop] > 1 for loop in ragged - {m[-1], n[-1]}):
         return None
-    result_bytes = prod(filter(None, tile)) * bit_width(case.types.acc) // 8
-    if plan_shared_bytes(case, plan) + result_bytes > case.target.shared_bytes:
-        return None
     why = "its ragged rows would be copied through scratch, so write them through shared memory"
-    return plan._replace(promote_result=True), why
+    return _promoted(case, plan, why)
 
 
 def _several_groups(case: Case, plan: Plan) -> tuple[Plan, str] | None:
@@ -146,6 +196,8 @@ _FAULTS = {
     "ragged_accumulator": _ragged_accumulator,
     "huge_accumulator": _huge_accumulator,
     "padded_conv_init": _padded_conv_init,
+    "ragged_init": _ragged_init,
+    "stored_init": _stored_init,
     "several_groups": _several_groups,
     "ragged_rows": _ragged_rows,
 }
@@ -186,8 +238,15 @@ def _excess(case: Case, plan: Plan) -> tuple[str, str] | None:
     rules, held = case.rules.mend, registers.accumulators(case, plan.schedule)
     if case.target.is_nvidia:
         return None
-    if 0 < rules.ragged_registers < held and ragged_loops(case, plan):
+    is_ragged = bool(ragged_loops(case, plan))
+    if 0 < rules.ragged_registers < held and is_ragged:
         return "ragged_registers", f"a ragged result of {held} registers would go through scratch"
+    if rules.long_epilogue and held > _ALWAYS_UNROLLED:
+        adds = plan.convert_acc_gemm and case.problem.accumulates
+        each = fusion.epilogue_instructions(case, is_ragged, adds)
+        if held * each > rules.long_epilogue:
+            why = f"about {each} instructions for each of {held} results are too many to unroll"
+            return "long_epilogue", f"{why}, so the results would go through scratch"
     if rules.registers:
         found = registers.estimate(case, plan)
         if found.budget and found.total > found.budget * rules.registers:

@@ -69,16 +69,22 @@ def pads_accumulator(case: Case, plan: Plan) -> bool:
     """Whether an old result, updated in place, would be padded in a way that does not fuse."""
     if not (case.problem.accumulates and (ragged := ragged_loops(case, plan))):
         return False
-    schedule = plan.schedule
-    # The form that compiles cleanly: static padding of one loop, and one 16x16 tile a subgroup.
+    # The form that compiles cleanly has static padding of one loop.
     return not (
         len(ragged) == 1
         and all(case.bounds[at] < tile for at, tile in ragged.items())
-        and prod(schedule.m_tiles + schedule.n_tiles + schedule.batch_tiles) == 1
-        and (schedule.intrinsic.m, schedule.intrinsic.n) == (16, 16)
-        and schedule.intrinsic.name.startswith(("MFMA_F32", "MFMA_I32", "WMMAR4"))
+        and fuses_padded_init(plan.schedule)
         and not case.is_direct
         and not pads_conv(case, plan)
+    )
+
+
+def fuses_padded_init(schedule: Schedule) -> bool:
+    """Only one 16x16 tile a subgroup does, in which a lane's rows lie side by side."""
+    return (
+        prod(schedule.m_tiles + schedule.n_tiles + schedule.batch_tiles) == 1
+        and (schedule.intrinsic.m, schedule.intrinsic.n) == (16, 16)
+        and schedule.intrinsic.name.startswith(("MFMA_F32", "MFMA_I32", "WMMAR4"))
     )
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from iree_heur.heuristics.mma.case import Case
 from iree_heur.heuristics.mma.schedule import Schedule
 from iree_heur.heuristics.occupancy import register_budget
+from iree_heur.heuristics.tile_and_fuse import fusion
 from iree_heur.heuristics.tile_and_fuse.plan import Plan, pads_accumulator, pads_conv_init
 from iree_heur.model.problem import bit_width
 
@@ -32,6 +33,7 @@ def terms(case: Case, plan: Plan) -> dict[str, float]:
     copied = (m + n) * k * batch / (schedule.subgroups * case.target.subgroup_size)
     depth, loops = prod(schedule.k_tiles) * batch, prod(case.k) > k
     across_k = case.lhs_transposed, not case.rhs_transposed
+    computed = fusion.computed_operands(case)
     return {
         "fixed": 1,
         "accumulators": accumulators(case, schedule),
@@ -43,6 +45,7 @@ def terms(case: Case, plan: Plan) -> dict[str, float]:
         "dma": copied * share * plan.dma,
         "padding": copied * share * (prod(case.k) % k != 0),
         "im2col": copied * (case.problem.conv is not None and any(across_k)),
+        "computed": copied * (m * computed[0] + n * computed[1]) / (m + n),
     }
 
 

@@ -11,6 +11,7 @@ from iree_heur.heuristics.tile_and_fuse import figures, legality, mend, planning
 from iree_heur.heuristics.tile_and_fuse.config import Config
 from iree_heur.heuristics.tile_and_fuse.plan import Plan
 from iree_heur.heuristics.tile_and_fuse.steps import NAMESPACE
+from iree_heur.model.dispatch import Dispatch
 from iree_heur.model.problem import Problem, Types, bit_width
 from iree_heur.model.trace import Event, Trace
 
@@ -65,9 +66,10 @@ def require_mma(problem: Problem, setting: Setting) -> None:
     if not bit_width(types.lhs):
         raise NotApplicable(f"no intrinsic takes {types.lhs}")
     miscompiles.require_plain_arithmetic(problem, setting)
+    miscompiles.require_placed_scales(problem, setting)
 
 
-def gemm_case(problem: Problem, setting: Setting, trace: Trace) -> Case:
+def gemm_case(dispatch: Dispatch, problem: Problem, setting: Setting, trace: Trace) -> Case:
     """A matmul, or a convolution's implicit GEMM."""
     loops, bounds, types = problem.loops, problem.gemm_bounds, problem.types
     assert loops is not None
@@ -85,4 +87,5 @@ def gemm_case(problem: Problem, setting: Setting, trace: Trace) -> Case:
         static=static,
         lhs_transposed=static.k[-1] != loops.lhs_inner,
         rhs_transposed=static.n[-1] != loops.rhs_inner,
+        fused=dispatch if dispatch.is_fused else None,
     )
