@@ -13,6 +13,7 @@ from iree_heur.model.lowering import OpAttribute, OpAttributes
 Kind = Literal["program", "executables", "functions", "compiled"]
 _INTERFACE = ("hal.interface.", "iree_codegen.load_from_buffer", "iree_codegen.store_to_buffer")
 _CONFIG, _DECOMPOSITION = "lowering_config", "decomposition_config"
+_UKERNEL = "iree_codegen.ukernel"
 _CHOSEN = ("qk_attrs", "pv_attrs")  # the part of a decomposition that selection writes
 _TARGET = re.compile(r"iree_codegen\.target_info = (#iree_gpu\.target<.*)")
 
@@ -53,7 +54,7 @@ def variants(parent: ir.Operation) -> Iterator[ir.Operation]:
 
 def unlowered_functions(parent: ir.Operation) -> list[ir.Operation]:
     functions = (each for each in walk.functions(parent) if each.name == "func.func")
-    return [each for each in functions if list(each.regions[0])]
+    return [each for each in functions if list(each.regions[0]) and walk.is_kernel(each)]
 
 
 def target_infos(parent: ir.Operation) -> Iterator[str]:
@@ -74,9 +75,11 @@ def is_configured(function: ir.Operation) -> bool:
 
 
 def take_config(function: ir.Operation) -> OpAttributes | None:
-    """Removes what selection wrote, and returns it."""
-    body, translation = walk.scan(function), _take(function, TRANSLATION_INFO)
-    root_config, others = "", []
+    """Removes what selection wrote, and returns it. A microkernel's config came with it."""
+    body = walk.scan(function)
+    if any(_UKERNEL in op.attributes for op in body.ops):
+        return None
+    translation, root_config, others = _take(function, TRANSLATION_INFO), "", []
     for at, op in enumerate(body.ops):
         _take(op, "root_op")
         _take(op, "compilation_info")

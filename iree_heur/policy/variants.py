@@ -51,9 +51,10 @@ def variants(
             raise PolicyError(f"--set {name} lies within --set {other}; give one of them")
     if (count := len(bases) * prod(map(len, keys)) * (len(configs) or 1)) > MOST_VARIANTS:
         raise PolicyError(f"that makes {count:,} policies; the limit is {MOST_VARIANTS}")
+    tried: Sequence[Given | None] = configs
     return [
         _variant(base, choices, config, configs, len(bases) > 1)
-        for base, choices, config in product(bases, product(*keys), configs or [None])
+        for base, choices, config in product(bases, product(*keys), tried or [None])
     ]
 
 

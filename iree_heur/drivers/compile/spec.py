@@ -1,54 +1,124 @@
 """Writes selections as a tuning spec for stock iree-compile.
 
-An entry names its dispatch, and checks the target, the op and its neighbours too: another program
-can have a dispatch of the same name.
+An entry checks the target, and as much of the dispatch as its config depends on. It checks the
+dispatch's name only where nothing else tells it from one that needs another config.
 """
 
-from collections import Counter
-from collections.abc import Container
+from collections import defaultdict
+from collections.abc import Container, Hashable, Sequence
+from typing import NamedTuple
 
 from iree.compiler import ir
 
+from iree_heur.drivers.compile import matchers
 from iree_heur.drivers.compile.arguments import spec_flag
+from iree_heur.drivers.compile.matchers import OP, READS, Checks
 from iree_heur.ir.configurer import Selection
-from iree_heur.ir.read import walk
-from iree_heur.model.problem import Problem
+from iree_heur.model.dispatch import Dispatch
+from iree_heur.model.graph import Graph
+from iree_heur.model.lowering import attributes, tile_sizes_config
+from iree_heur.support.errors import PolicyError
 
-_OP = "!transform.any_op"
-_SAME = f": ({_OP}) -> {_OP}"
-_READS = f"{_OP} {{transform.readonly}}"
+_ROOT = "its root op, with any elementwise ops around it"
+_WHOLE = "all its ops"
+_NAME = "all its ops and its name, since one like it needs another config"
+
+
+class _Entry(NamedTuple):
+    comment: str
+    target: str
+    lines: tuple[str, ...]
 
 
 def write(selections: list[Selection], source: str, anywhere: Container[object] = ()) -> str:
-    """The entry for a dispatch whose key is in `anywhere` serves that op in any program."""
-    chosen = [each for each in selections if _differs(each)]
-    targets = list(dict.fromkeys(_target(each.function) for each in chosen))
-    entries = [
-        _entry(number, each, targets.index(_target(each.function)), _key(each) in anywhere)
-        for number, each in enumerate(chosen)
-    ]
-    calls = [
-        f"      transform.include @entry_{number} failures(propagate) (%each) : ({_OP}) -> ()"
-        for number in range(len(chosen))
-    ]
+    """The config of a dispatch whose key is in `anywhere` is its root op's, whatever is fused."""
+    entries = _entries([each for each in selections if each.dispatch], anywhere)
+    targets = list(dict.fromkeys(each.target for each in entries))
     is_cuda = any(each.heuristic and each.heuristic.target.is_nvidia for each in selections)
     lines = [
-        f"// The dispatches on which {source} differs from stock IREE: {len(chosen)}.",
+        f"// The dispatches on which {source} differs from stock IREE: "
+        f"{sum(map(_differs, selections))}.",
         f"// For iree-compile {spec_flag('FILE', is_cuda)}, with the same flags.",
         "module @iree_heur attributes {transform.with_named_sequence} {",
-        *entries,
-        *(_target_check(number, target) for number, target in enumerate(targets)),
-        f"  transform.named_sequence @configure(%function: {_READS}) -> {_OP}",
+    ]
+    for number, entry in enumerate(entries):
+        on_target = _include(f"is_target_{targets.index(entry.target)}", "%function")
+        lines.append(_sequence(entry.comment, f"entry_{number}", [on_target, *entry.lines]))
+    for number, target in enumerate(targets):
+        (checks := Checks()).target(target)
+        lines.append(_sequence("Fails for any other target.", f"is_target_{number}", checks.lines))
+    lines += [
+        matchers.IS_MAP,
+        _sequence("An action that changes nothing.", "keep", ()),
+        f"  transform.named_sequence @configure(%function: {OP} {{transform.consumed}}) -> {OP}",
         "      attributes {iree_codegen.tuning_spec_entrypoint} {",
-        f"    transform.sequence %function : {_OP} failures(suppress) {{",
-        f"    ^bb0(%each: {_OP}):",
-        *calls,
+        f"    transform.sequence %function : {OP} failures(suppress) {{",
+        f"    ^bb0(%each: {OP}):",
+        *(f"      {_include(f'entry_{number}', '%each')}" for number in range(len(entries))),
         "    }",
-        f"    transform.yield %function : {_OP}",
+        "    // IREE links specs only if all consume their argument, as its default specs do.",
+        f"    %same = transform.foreach_match in %function @is_map -> @keep : ({OP}) -> {OP}",
+        f"    transform.yield %same : {OP}",
         "  }",
         "}",
     ]
     return "\n".join(lines) + "\n"
+
+
+def _entries(selections: Sequence[Selection], anywhere: Container[object]) -> list[_Entry]:
+    """Each dispatch gets the widest checks that pass none with another config."""
+    ways = [_ways(each) for each in selections]
+    outcomes: dict[Hashable, set[Hashable]] = defaultdict(set)
+    for selection, by_extent in zip(selections, ways, strict=True):
+        config = selection.decision.config
+        for checks in by_extent.values():
+            outcomes[_target(selection), *checks.lines].add(config and attributes(config))
+    entries: dict[Hashable, _Entry] = {}
+    for selection, by_extent in zip(selections, ways, strict=True):
+        dispatch, config = selection.dispatch, selection.decision.config
+        if dispatch is None or config is None or not _differs(selection):
+            continue
+        if _ROOT in by_extent and not (dispatch.key in anywhere or _ignores_fusion(selection)):
+            del by_extent[_ROOT]
+        target = _target(selection)
+        agreed = (key for key, each in by_extent.items() if len(outcomes[target, *each.lines]) == 1)
+        extent = next(agreed, _NAME)
+        lines = (*by_extent[extent].lines, *_annotations(selection, by_extent[extent].handles))
+        comment = f"{dispatch.describe()}: {config.describe()}. Known by {extent}."
+        entries.setdefault((target, lines), _Entry(comment, target, lines))
+    return list(entries.values())
+
+
+def _ways(selection: Selection) -> dict[str, Checks]:
+    """To recognise the dispatch, the widest first."""
+    body, ways = selection.body, {_ROOT: Checks(), _WHOLE: Checks(), _NAME: Checks()}
+    if matchers.leads_maps(body, selection.dispatch and selection.dispatch.problem):
+        ways[_ROOT].root_alone(body.root)
+    else:
+        del ways[_ROOT]
+    ways[_WHOLE].whole(body)
+    ways[_NAME].find(1, f"attributes {{sym_name = {selection.function.attributes['sym_name']}}}")
+    ways[_NAME].whole(body)
+    return ways
+
+
+class _ReadsOtherOps(Exception):
+    pass
+
+
+def _unread() -> Graph:
+    raise _ReadsOtherOps
+
+
+def _ignores_fusion(selection: Selection) -> bool:
+    """Whether the policy comes to this config, fused or not, without a look at the other ops."""
+    assert selection.heuristic and selection.dispatch
+    alike = (Dispatch(selection.dispatch.problem, _unread, is_fused=f) for f in (False, True))
+    try:
+        configs = {selection.heuristic.decide(each).config for each in alike}
+    except (_ReadsOtherOps, PolicyError):  # a Python step's exception comes as the latter
+        return False
+    return configs == {selection.decision.config}
 
 
 def _differs(selection: Selection) -> bool:
@@ -56,105 +126,47 @@ def _differs(selection: Selection) -> bool:
     return crashes or selection.differs_from_stock
 
 
-def _key(selection: Selection) -> object:
-    return selection.dispatch and selection.dispatch.key
+def _target(selection: Selection) -> str:
+    return str(selection.function.parent.parent.attributes["target"])
 
 
-def _target(function: ir.Operation) -> str:
-    return str(function.parent.parent.attributes["target"])
-
-
-def _exactly(count: int, name: str, finder: str) -> list[str]:
-    """Binds the last of the ops that `finder` gives; any other count of them ends the entry."""
-    results = ", ".join([f"%{name}_twin{i}" for i in range(count - 1)] + [f"%{name}"])
-    return [
-        f"%{name}_matches = transform.{finder} {_SAME}",
-        # The generic form reads the same in every supported IREE.
-        f'{results} = "transform.split_handle"(%{name}_matches) '
-        "<{pass_through_empty_handle = false}> "
-        f": ({_OP}) -> ({', '.join([_OP] * count)})",
+def _annotations(selection: Selection, handles: dict[ir.Operation, str]) -> list[str]:
+    """What `compile` would write, unless something has configured the dispatch already."""
+    body, config = selection.body, selection.decision.config
+    assert config is not None
+    root_config, translation = config.lowering_config(), config.translation_info()
+    written = [(handles[body.ops[at]], name, text) for at, name, text in config.other_attributes()]
+    if root_config and body.custom_op is None:
+        both = f"lowering_config = {root_config},\n        translation_info = {translation}"
+        info = f"#iree_codegen.compilation_info<\n        {both}>"
+        written.append((handles[body.root], "compilation_info", info))
+    else:
+        written.append(("%function", "translation_info", translation))
+        if root_config:
+            written.append((handles[body.root], "lowering_config", root_config))
+        if root_config and (tile := getattr(config, "workgroup", None)):
+            written.append((handles[body.custom_op], "lowering_config", tile_sizes_config(tile)))
+    lines = [
+        f"%ops = transform.structured.match interface{{TilingInterface}} in %function "
+        f": ({OP}) -> {OP}",
+        f"transform.foreach %ops : {OP} {{",
+        f"^bb0(%op: {OP}):",
+        f"  transform.iree.match.has_no_lowering_config %op : {OP}",
+        "}",
     ]
-
-
-def _only(name: str, match: str, count: int = 1) -> list[str]:
-    return _exactly(count, name, f"structured.match {match}")
-
-
-def _sequence(comment: str, name: str, body: list[str]) -> str:
-    lines = [f"// {comment}", f"transform.named_sequence @{name}(%function: {_READS}) {{"]
-    lines += [f"  {line}" for line in (*body, "transform.yield")]
-    return "".join(f"  {line}\n" for line in (*lines, "}"))
-
-
-def _target_check(number: int, target: str) -> str:
-    parent = '"transform.get_parent_op"(%function) <{op_name = "hal.executable.variant"}>'
-    body = [f"%around = {parent} {_SAME}"]
-    body += _only("variant", f"attributes {{target = {target}}} in %around")
-    return _sequence("Fails for any other target.", f"is_target_{number}", body)
-
-
-def _signature(op: ir.Operation) -> str:
-    names = [name for name in ("indexing_maps", "kind") if name in op.attributes]
-    attributes = ", ".join(f"{name} = {op.attributes[name]}" for name in names)
-    types = ", ".join(str(operand.type) for operand in op.operands)
-    return (
-        f'ops{{["{op.name}"]}}\n        attributes {{{attributes}}}'
-        f"\n        filter_operand_types = [{types}]"
-    )
-
-
-def _neighbours(root: ir.Operation, with_user: bool) -> list[str]:
-    """What makes the initial value and what takes the result: they tell += from =."""
-    last = len(root.operands) - 1
-    users = [use.owner.operation for use in root.results[0].uses]
-    lines = []
-    for name, op, getter in (
-        ("init", walk.producer(root.operands[last]), f"get_producer_of_operand %root[{last}]"),
-        (
-            "user",
-            users[0] if with_user and len(users) == 1 else None,
-            "get_consumers_of_result %root[0]",
-        ),
-    ):
-        if op is not None:
-            lines += _exactly(1, name, getter)
-            lines.append(f'transform.match.operation_name %{name} ["{op.name}"] : {_OP}')
+    for number, (handle, name, text) in enumerate(written):
+        lines += [
+            f"%config{number} = transform.param.constant {text} -> !transform.any_param",
+            f'transform.annotate {handle} "{name}" = %config{number} : {OP}, !transform.any_param',
+        ]
     return lines
 
 
-def _multiplies_and_adds(root: ir.Operation) -> list[str]:
-    """Without the dispatch's name, only the body tells a matmul from another reduction."""
-    return [
-        line
-        for number, (name, count) in enumerate(
-            Counter(op.name for op in walk.children(root)).items()
-        )
-        for line in _only(f"body{number}", f'ops{{["{name}"]}} in %root', count)
-    ]
+def _include(name: str, handle: str) -> str:
+    return f"transform.include @{name} failures(propagate) ({handle}) : ({OP}) -> ()"
 
 
-def _entry(number: int, selection: Selection, target: int, anywhere: bool) -> str:
-    function, root, config = selection.function, selection.body.root, selection.decision.config
-    assert root is not None and config is not None and selection.dispatch is not None
-    problem = selection.dispatch.problem
-    signature = _signature(root)
-    peers = [op for op in walk.children(root.parent) if op.name == root.name]
-    twins = sum(_signature(op) == signature for op in peers)
-    name = function.attributes["sym_name"]
-    which = 'ops{["func.func"]}' if anywhere else f"attributes {{sym_name = {name}}}"
-    accumulates = isinstance(problem, Problem) and problem.accumulates
-    body = [
-        *_only("dispatch", f"{which} in %function"),
-        f"transform.include @is_target_{target} failures(propagate) (%dispatch) : ({_OP}) -> ()",
-        *_only("root", f"{signature} in %dispatch", twins),
-        *_neighbours(root, with_user=accumulates or not anywhere),
-        *(_multiplies_and_adds(root) if anywhere else ()),
-        f"transform.iree.match.has_no_lowering_config %root : {_OP}",
-        "%config = transform.param.constant #iree_codegen.compilation_info<",
-        f"    lowering_config = {config.lowering_config()},",
-        f"    translation_info = {config.translation_info()}> -> !transform.any_param",
-        f'transform.annotate %root "compilation_info" = %config : {_OP}, !transform.any_param',
-    ]
-    return _sequence(
-        f"{selection.dispatch.describe()}: {config.describe()}", f"entry_{number}", body
-    )
+def _sequence(comment: str, name: str, body: Sequence[str]) -> str:
+    lines = [f"// {comment}", f"transform.named_sequence @{name}(%function: {READS}) {{"]
+    lines += [f"  {line}" for line in (*body, "transform.yield")]
+    return "".join(f"  {line}\n" for line in (*lines, "}"))

@@ -106,7 +106,7 @@ class Worker:
         invocation.run(SOURCES, CONFIGURED, dump_phases=False)
         for module in _modules(self._gpu_functions(invocation)):
             hold.release(module, walk.functions(module))
-        return self._gpu_functions(invocation)
+        return list(filter(walk.is_kernel, self._gpu_functions(invocation)))
 
     def _gpu_functions(self, invocation: Invocation) -> list[ir.Operation]:
         return list(filter(self.configurer.is_for_gpu, walk.functions(invocation.module)))

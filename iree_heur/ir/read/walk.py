@@ -178,6 +178,13 @@ def trip_count(loop: ir.Operation) -> int:
     return max(count, 1)
 
 
+def is_kernel(function: ir.Operation) -> bool:
+    """False for what a kernel calls, such as a microkernel: its variant does not export it."""
+    variants = (op for op in ancestors(function) if op.name == "hal.executable.variant")
+    exports = [op for each in variants for op in children(each) if op.name.endswith(".export")]
+    return not exports or symbol_name(function) in map(symbol_name, exports)
+
+
 def runs_on_one_thread(function: ir.Operation, variant: ir.Operation) -> bool:
     """Whether the function's export asks for exactly one workgroup."""
     name = symbol_name(function)

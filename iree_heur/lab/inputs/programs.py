@@ -104,7 +104,8 @@ class _Reader:
         is_configured = any(map(dumps.is_configured, functions))
         if not is_configured and _identity(part, variant) in self._configured:
             return []
-        key = (on, standalone.of(functions[0]))
+        texts = (each.get_asm(use_local_scope=True, assume_verified=True) for each in functions)
+        key = (on, str(variant.attributes["target"]), *texts)
         if key in self._seen:
             return []
         self._seen.add(key)
