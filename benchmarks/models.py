@@ -10,7 +10,9 @@ import os
 import re
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from measure import side_by_side
 
@@ -34,8 +36,7 @@ def minilm(*sizes):
         for dim, size in zip(value.type.tensor_type.shape.dim, sizes, strict=False):
             if size:
                 dim.dim_value = size
-    onnx.save(model, "model.onnx")
-    return from_onnx("model.onnx")
+    return from_onnx(lambda path: onnx.save(model, path))
 
 
 def classifier(name):
@@ -74,15 +75,15 @@ def decoder(name, tokens):
 def from_torch(model, example):
     import torch
 
-    torch.onnx.export(model.eval(), (example,), "model.onnx", opset_version=17, dynamo=False)
-    return from_onnx("model.onnx")
+    export = partial(torch.onnx.export, model.eval(), (example,), opset_version=17, dynamo=False)
+    return from_onnx(export)
 
 
-def from_onnx(path):
+def from_onnx(save):
     importer = [sys.executable, "-m", "iree.compiler.tools.import_onnx", "--opset-version=17"]
-    text = subprocess.check_output([*importer, path])
-    os.remove(path)
-    return text
+    with TemporaryDirectory() as directory:
+        save(path := f"{directory}/model.onnx")
+        return subprocess.check_output([*importer, path])
 
 
 MODELS = {

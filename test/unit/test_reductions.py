@@ -7,7 +7,8 @@ import pytest
 from support import dispatch_parity, forming
 from support.builder import Program
 from support.families import elementwise, memory_bound, reductions
-from support.run import ROOT, file
+from support.formed import as_dispatch
+from support.run import ROOT, file, rows
 
 from iree_heur.heuristics.select import Heuristic
 from iree_heur.heuristics.tile_and_fuse.elementwise.strategy import PerThread
@@ -25,8 +26,8 @@ def softmax(m, k, axes="mk"):
     return p.text(reductions.softmax(p, p.argument(axes, "f32"), "k"))
 
 
-def best_of(k, element="f32"):
-    p = Program({"m": 4, "k": k})
+def best_of(k, element="f32", m=4):
+    p = Program({"m": m, "k": k})
     return p.text(reductions.arg_compare(p, p.argument("mk", element), "k")[1])
 
 
@@ -68,6 +69,7 @@ def heuristic(policy, target="mi300x"):
 RULES = [
     ("elementwise.whole_rows", softmax(4, 50257), softmax(4, 257)),
     ("elementwise.whole_rows", softmax(256, 4096, "km"), softmax(256, 64, "km")),
+    ("reduction.first_index", best_of(1024, m=4096), best_of(256, m=4096)),
     ("elementwise.unstepped_row", best_of(101), best_of(10)),
     ("reduction.one_subgroup", best_of(256000), best_of(256)),
     ("reduction.unshared_compare", best_of("?"), best_of(256, "i16")),
@@ -94,8 +96,15 @@ def compiled(programs, policy, target="mi300x"):
 
 def test_each_rule_gives_a_healthy_kernel():
     fired, built = compiled([program for _, program, _ in RULES], "tuned")
-    assert fired == [key.partition(".")[2] for key, _, _ in RULES]
+    assert [each.split(";")[0] for each in fired] == [key.partition(".")[2] for key, _, _ in RULES]
     assert [kernel.finding() for kernel in built] == [""] * len(RULES)
+
+
+def test_tuned_gives_the_first_index_of_the_largest_element():
+    programs = [best_of(100, "f16", m=77), best_of(128, "i8", m=77), best_of(4096, m=77)]
+    paths = [file(f"p{number}.mlir", text) for number, text in enumerate(programs)]
+    found = rows("check", "--run", *paths, "-t", "mi300x", "-p", "tuned")
+    assert [row["numbers"] for row in found] == ["right"] * 3
 
 
 def test_many_rows_of_short_loads_are_halved_far_enough():
@@ -104,8 +113,8 @@ def test_many_rows_of_short_loads_are_halved_far_enough():
 
 
 def test_stock_has_the_faults_that_are_quick_to_show():
-    _, built = compiled([program for _, program, _ in RULES[2:]], "upstream")
-    assert [kernel.is_healthy for kernel in built] == [False] * len(RULES[2:])
+    _, built = compiled([program for _, program, _ in RULES[3:]], "upstream")
+    assert [kernel.is_healthy for kernel in built] == [False] * len(RULES[3:])
 
 
 def test_a_rule_leaves_what_is_well_and_can_be_switched_off():
@@ -113,7 +122,7 @@ def test_a_rule_leaves_what_is_well_and_can_be_switched_off():
     stock, tuned = heuristic("upstream"), heuristic("tuned")
     for (key, *_), faulty, well in zip(RULES, found[::2], found[1::2], strict=True):
         table, name = key.split(".")
-        value = 0 if table == "elementwise" or name == "row_registers" else "false"
+        value = 0 if table == "elementwise" or name in ("row_registers", "first_index") else "false"
         off = heuristic(file(f"{name}.toml", f'base = "tuned"\n{table}.default.{name} = {value}'))
         assert tuned.decide(well).config == stock.decide(well).config, key
         assert tuned.decide(faulty).config != stock.decide(faulty).config, key
@@ -174,6 +183,21 @@ def test_keys_and_steps_move_the_config():
     }
     for policy, configs in expected.items():
         assert [heuristic(policy).decide(each).config.describe() for each in found] == configs
+
+
+def test_no_candidate_steps_through_an_arg_compare_on_tile_and_fuse():
+    (dispatch,) = dispatches([best_of(100)])
+    stock = heuristic("upstream")
+    configs = [each.config.lowering_config() for each in stock.candidates(stock.decide(dispatch))]
+    assert len(configs) > 1
+    assert not any(re.search(r"\breduction = \[0, [1-9]", each) for each in configs)
+
+
+def test_a_matvec_of_no_rows_takes_one_as_in_stock():
+    p = Program({"m": 0, "n": 64, "k": 64})
+    operands = p.argument("mk", "i32"), p.argument("kn", "i32"), p.filled("mn", "i32")
+    (dispatch,) = dispatches([as_dispatch(p, reductions.product(p, *operands))])
+    assert heuristic("upstream", "gfx1201").decide(dispatch).config.workgroup == (1, 1, 0)
 
 
 def test_an_illegal_plan_is_refused_with_its_cause():

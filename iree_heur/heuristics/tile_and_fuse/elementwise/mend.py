@@ -3,9 +3,8 @@
 from math import prod
 
 from iree_heur.heuristics.tile_and_fuse.elementwise.case import Case, Plan
-from iree_heur.heuristics.tile_and_fuse.elementwise.tiling import reduction_step
+from iree_heur.heuristics.vector_distribute.reduction import ARG_COMPARE
 from iree_heur.model.problem import extent
-from iree_heur.model.trace import Trace
 
 
 def whole_rows(case: Case, plan: Plan) -> str | None:
@@ -21,13 +20,9 @@ def whole_rows(case: Case, plan: Plan) -> str | None:
     return None
 
 
-def mended(case: Case, plan: Plan, trace: Trace) -> Plan:
-    """IREE gives an arg_compare no reduction step, which makes each row one vector."""
-    steps = list(plan.reduction)
-    for loop in case.root.reductions:
-        length = case.bounds[loop]
-        if 0 < case.rules.unstepped_row < length and not steps[loop]:
-            steps[loop] = reduction_step(case, length)
-            why = f"one thread would hold all {length:,} elements of a row"
-            trace.mend("unstepped_row", f"{why}, so it takes {steps[loop]} at a time")
-    return plan._replace(reduction=tuple(steps))
+def unstepped_row(case: Case) -> str | None:
+    """Why a thread cannot have the rows of an arg_compare: here it can only take them whole."""
+    length = extent(case.bounds, case.root.reductions)
+    if case.root.name == ARG_COMPARE and 0 < case.rules.unstepped_row < length:
+        return f"one thread would hold all {length:,} elements of a row, so it takes one at a time"
+    return None

@@ -46,6 +46,12 @@ class PerThread(Strategy[Case, Plan | Shared, AnyConfig]):
     def plan(self, case: Case, trace: Trace) -> Plan | Shared:
         start = len(trace.events)
         plan = self._own_rows(case, trace)
+        if why := mend.unstepped_row(case):
+            with suppress(NotApplicable):
+                shared = _shared_case(case)
+                trace.forget(start)
+                trace.mend("unstepped_row", why)
+                return Shared(shared, reduction.on_one_lane(shared))
         if why := mend.whole_rows(case, plan):
             with suppress(NotApplicable):
                 shared = _shared_case(case)
@@ -63,8 +69,7 @@ class PerThread(Strategy[Case, Plan | Shared, AnyConfig]):
         trace.note("vectors", partial(wording.vector, case, threads, width))
         tiling = trace.step("distribute", steps.distribute(case, threads, width))
         walk = trace.step("reduction_tile", tuple(steps.reduction_tile(case, tiling)))
-        plan = mend.mended(case, Plan(*tiling, reduction=walk), trace)
-        return trace.step("refine", steps.refine(case, plan))
+        return trace.step("refine", steps.refine(case, Plan(*tiling, reduction=walk)))
 
     def lower(self, case: Case, plan: Plan | Shared) -> AnyConfig:
         if isinstance(plan, Shared):
@@ -169,7 +174,10 @@ def _shared_plans(case: Case) -> Iterator[Shared]:
         shared = _shared_case(case)
     except NotApplicable:
         return
-    yield Shared(shared, _SHARING.plan(shared, Trace()))
+    if case.root.name == reduction.ARG_COMPARE:
+        yield Shared(shared, reduction.on_one_lane(shared))
+    else:
+        yield Shared(shared, _SHARING.plan(shared, Trace()))
 
 
 def _violations(case: Case, config: Config) -> Iterator[str]:
@@ -178,6 +186,8 @@ def _violations(case: Case, config: Config) -> Iterator[str]:
         yield f"{config.threads} threads are more than a workgroup's {most}"
     if {len(config.workgroup), len(config.thread), len(config.reduction)} != {rank}:
         yield f"each tile needs one size for each of the {rank} loops"
+    if case.root.name == reduction.ARG_COMPARE and any(config.reduction):
+        yield "on TileAndFuse, an arg_compare in steps gives the index within the step"
     for loop, (tile, own) in enumerate(zip(config.workgroup, config.thread, strict=True)):
         if loop not in case.loops and (tile or own):
             yield f"loop {loop} cannot be divided among threads"

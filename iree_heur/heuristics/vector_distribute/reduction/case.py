@@ -33,6 +33,7 @@ class Rules(NamedTuple):
     lone_row: bool
     one_subgroup: bool
     unshared_compare: bool
+    first_index: CountOrOff
     whole_bytes: bool
     row_registers: Annotated[float, Range(0, 4)]
 
@@ -84,6 +85,7 @@ class Plan(NamedTuple):
     loads: Count  # elements that a thread takes at once
     workgroup: tuple[CountOrOff, ...]  # for each loop of the root; 0 where it is reduced
     masked: bool = False  # a step need not divide its loop
+    one_lane: bool = False  # a single lane walks each row, an element at a time
 
 
 class Spread(NamedTuple):

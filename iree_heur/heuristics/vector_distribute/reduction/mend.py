@@ -47,6 +47,8 @@ def mended(case: Case, plan: Plan, trace: Trace) -> Plan:
     if rules.one_subgroup and case.root.name == ARG_COMPARE and plan.threads > subgroup:
         trace.mend("one_subgroup", "IREE cannot distribute an arg_compare over several subgroups")
         plan = plan._replace(threads=subgroup)
+    if rules.first_index and case.root.name == ARG_COMPARE:
+        plan = _with_first_index(case, plan, trace)
     if rules.whole_bytes and plan.loads * case.bits < 8:
         trace.mend("whole_bytes", "a thread that takes half a byte picks it out through scratch")
         plan = plan._replace(loads=8 // case.bits)
@@ -58,6 +60,24 @@ def mended(case: Case, plan: Plan, trace: Trace) -> Plan:
     ):
         plan = _with_rows_that_fit(case, plan, trace)
     return plan
+
+
+def on_one_lane(case: Case) -> Plan:
+    rows = tuple(int(loop in case.root.parallel) for loop in range(len(case.root.bounds)))
+    return Plan(threads=case.target.subgroup_size, loads=1, workgroup=rows, one_lane=True)
+
+
+def _with_first_index(case: Case, plan: Plan, trace: Trace) -> Plan:
+    """IREE merges steps by their position in the step, so a later element can win a tie."""
+    loads, rest = divmod(case.length, plan.threads or 1)
+    if loads <= plan.loads and not rest:
+        return plan
+    why = "in several steps, a later element could win a tie"
+    if not rest and loads.bit_count() == 1 and loads <= case.rules.first_index:
+        trace.mend("first_index", f"{why}, so each thread takes {loads} at once")
+        return plan._replace(loads=loads)
+    trace.mend("first_index", f"{why}, so one lane walks the row")
+    return on_one_lane(case)
 
 
 def _with_rows_that_fit(case: Case, plan: Plan, trace: Trace) -> Plan:

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from itertools import product
 from math import log2, prod
 
-from iree_heur.heuristics.vector_distribute.reduction.case import Case, Plan
+from iree_heur.heuristics.vector_distribute.reduction.case import ARG_COMPARE, Case, Plan
+from iree_heur.heuristics.vector_distribute.reduction.mend import on_one_lane
 from iree_heur.model.problem import DYNAMIC, Sizes
 
 _POWERS = (1, 2, 4, 8, 16, 32)
@@ -26,11 +27,14 @@ def _alternatives(case: Case, plan: Plan) -> Iterator[Plan]:
     length = case.or_assumed(case.root.bounds[case.root.reductions[-1]])
     sizes = dict.fromkeys([plan.threads, *(subgroup * count for count in _POWERS)])
     tiles = dict.fromkeys([plan.workgroup, *_tiles(case)])
-    for threads, loads, tile in product(sizes, _POWERS, tiles):
+    # A lone lane was chosen because sharing the row is wrong or does not compile.
+    for threads, loads, tile in () if plan.one_lane else product(sizes, _POWERS, tiles):
         step = threads * loads
         is_busy = step <= length if plan.masked else length % step == 0
         if loads * case.bits <= case.load_bits and (is_busy or threads == subgroup):
-            yield plan._replace(threads=threads, loads=loads, workgroup=tile)
+            yield Plan(threads=threads, loads=loads, workgroup=tile, masked=plan.masked)
+    if case.root.name == ARG_COMPARE:
+        yield on_one_lane(case)
 
 
 def _distance(a: Plan, b: Plan) -> float:

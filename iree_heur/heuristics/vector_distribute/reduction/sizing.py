@@ -63,7 +63,8 @@ def workgroup_tile(case: Case, threads: int) -> Sizes:
     if case.target.arch.startswith("gfx") or case.rules.tile_rows_on_nvidia:
         limit = threads // case.rules.threads_per_row
         for loop in tiled_rows(case):
-            while 2 * tile[loop] < limit and root.bounds[loop] % (2 * tile[loop]) == 0:
+            bound = root.bounds[loop]
+            while 2 * tile[loop] < limit and bound and bound % (2 * tile[loop]) == 0:
                 tile[loop] *= 2
     return tuple(tile)
 
@@ -71,6 +72,8 @@ def workgroup_tile(case: Case, threads: int) -> Sizes:
 def spread(case: Case, plan: Plan, member: Member) -> Spread:
     """The longest step that divides the op's loop, on as many lanes as it has work for."""
     subgroup, length = case.target.subgroup_size, case.or_assumed(member.length)
+    if plan.one_lane:
+        return Spread(loads=1, lanes=1, subgroups=1)
     if not (plan.threads or length):
         return Spread(loads=plan.loads, lanes=subgroup, subgroups=1)
     if plan.masked:

@@ -137,6 +137,8 @@ def _violations(case: Case, config: Config) -> Iterator[str]:
         spread, length = config.root.spread, root.bounds[config.root.loop]
         if spread.subgroups > 1 or (length != DYNAMIC and length % spread.step):
             yield "an arg_compare compiles only on one subgroup, in steps that divide its length"
+        if case.rules.first_index and spread.step not in (1, length):
+            yield "an arg_compare in several steps need not give the first of equal elements"
     for loads, lanes, subgroups in (each.spread for each in (config.root, *config.others)):
         if subgroup % lanes:
             yield f"{lanes} lanes do not divide a subgroup of {subgroup}"
