@@ -46,6 +46,9 @@ def _consequences(case: Case, plan: Plan) -> Iterator[Event]:
     units = case.target.chip and case.target.chip.compute_units
     waste, estimate = 1 - cost.useful_share(case, plan), registers.estimate(case, plan)
     yield Event("shared", f"{shared:,} of {case.target.shared_bytes:,} B", {"shared_bytes": shared})
+    if plan.dma and not case.rules.shared_memory.dma_buffers and shared > case.target.shared_bytes:
+        text = "DMA's buffers overflow shared memory, and the policy does not count them"
+        yield Event("warning", text, {"warning": text})
     times = "" if case.is_static else " times the dynamic sizes"
     on = f" on {units} compute units" if units else "; no chip is named to fill"
     columns = {"workgroups": count if case.is_static else None, "compute_units": units}

@@ -79,7 +79,8 @@ def overflow(case: Case, config: Config, intrinsic: Intrinsic) -> str | None:
     )
     k = intrinsic.k_elements * prod(config.reduction[loop] for loop in case.static.k)
     bits = batch * k * (m * bit_width(case.types.lhs) + n * bit_width(case.types.rhs))
-    used = bits // 8 * buffer_count(config.uses_dma, config.prefetch_stages)
+    counts_buffers = config.uses_dma and case.rules.shared_memory.dma_buffers
+    used = bits // 8 * buffer_count(counts_buffers, config.prefetch_stages)
     if used > case.target.shared_bytes:
         return f"its operands need {used} B of shared memory, of {case.target.shared_bytes}"
     return None
