@@ -10,6 +10,7 @@ from iree_heur.emulator.formats import Array
 _SLOT_BITS = 42  # each buffer has a slot of the address space to itself
 _LEAD = 0xFFFFF000  # so that addresses carry into their high words
 _PAGE = 32  # bytes
+_MOST_PAGES = 2**20  # of one buffer
 
 
 class Buffer:
@@ -57,11 +58,11 @@ class Buffer:
         self._bytes.reshape(-1).view(f"u{size}")[places // size] = data
         self._writers.reshape(-1, size)[places // size] = workgroups[:, None]
 
-    def stored(self) -> tuple[Array, Array]:
-        """The offset of each byte that was stored, in order, and the last workgroup to do so."""
-        writers = self._writers[self._rows]
-        page, byte = np.nonzero(writers >= 0)
-        return self._pages[page] * _PAGE + byte, writers[page, byte]
+    def stored(self, unit: int = 1) -> tuple[Array, Array]:
+        """The offset of each `unit` bytes that a store touched, in order, and its workgroup."""
+        writers = self._writers[self._rows].reshape(-1, _PAGE // unit, unit).max(axis=2)
+        page, place = np.nonzero(writers >= 0)
+        return self._pages[page] * _PAGE + place * unit, writers[page, place]
 
     def _find(self, pages: Array) -> tuple[Array, Array]:
         at = np.minimum(np.searchsorted(self._pages, pages), len(self._pages) - 1)
@@ -75,9 +76,12 @@ class Buffer:
                 return rows
         new = np.unique(pages[~found] if count else pages)
         total = count + len(new)
+        if total > _MOST_PAGES:
+            raise NotRun(f"it stores to more than {_MOST_PAGES * _PAGE >> 20} MiB of {self.name}")
         if total > len(self._bytes):
-            self._bytes = np.resize(self._bytes, (2 * total, _PAGE))
-            self._writers = np.resize(self._writers, (2 * total, _PAGE))
+            room = min(2 * total, _MOST_PAGES), _PAGE
+            self._bytes = np.resize(self._bytes, room)
+            self._writers = np.resize(self._writers, room)
         words = self.initial(new[:, None] * (_PAGE // 4) + np.arange(_PAGE // 4))
         self._bytes.view(np.uint32)[count:total] = words
         self._writers[count:total] = -1

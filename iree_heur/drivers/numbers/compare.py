@@ -1,19 +1,21 @@
 """What is wrong with the elements that a kernel stored, or left unstored."""
 
 from collections.abc import Sequence
-from math import prod
+from math import gcd, prod
 from typing import NamedTuple
 
 import numpy as np
 
 from iree_heur.drivers.numbers import elements
 from iree_heur.drivers.numbers.interface import Output, flat, unflat
-from iree_heur.drivers.numbers.loops import Formula
+from iree_heur.drivers.numbers.loops import Formula, in_a_box
 from iree_heur.drivers.numbers.tolerance import Tolerance
 from iree_heur.emulator.errors import Fault, NotRun
 from iree_heur.emulator.formats import Array
 from iree_heur.emulator.memory import Buffer
 from iree_heur.model.problem import Sizes
+
+_MOST_STORED = 2**22  # which keeps a run under 1 GiB
 
 
 class Stored(NamedTuple):
@@ -28,7 +30,10 @@ def _name(place: int, shape: Sizes) -> str:
 
 def stored(buffer: Buffer, outputs: Sequence[Output]) -> list[Stored]:
     """Of each of the outputs that share the buffer."""
-    offsets, workgroups = buffer.stored()
+    sizes = (-(-elements.width(each.tensor.element) // 8) for each in outputs)
+    offsets, workgroups = buffer.stored(gcd(4, *sizes, *(each.tensor.offset for each in outputs)))
+    if len(offsets) > _MOST_STORED:
+        raise NotRun(f"the workgroups that ran store more than {_MOST_STORED:,} elements")
     claimed, found = np.zeros(len(offsets), bool), []
     for tensor, window, _ in outputs:
         bits = elements.width(tensor.element)
@@ -57,16 +62,6 @@ def stored(buffer: Buffer, outputs: Sequence[Output]) -> list[Stored]:
     return found
 
 
-def _right_values(formula: Formula, places: Array, shape: Sizes) -> Array:
-    indices = unflat(places, shape)
-    axes = [np.unique(index, return_inverse=True) for index in indices]
-    if prod(len(used) for used, _ in axes) > 4 * len(places):  # far from a box
-        return np.broadcast_to(formula(indices), places.shape)
-    box = formula(list(np.ix_(*(used for used, _ in axes))))
-    box = np.broadcast_to(box, [len(used) for used, _ in axes] or [1])
-    return box[tuple(at for _, at in axes)]
-
-
 def require_right(
     found: Stored, output: Output, formula: Formula, tolerance: Tolerance, is_whole: bool
 ) -> None:
@@ -76,7 +71,7 @@ def require_right(
     groups = np.zeros_like(found.workgroups) if is_whole else found.workgroups
     right = np.empty_like(found.values)
     for group in np.unique(groups):
-        right[groups == group] = _right_values(formula, found.places[groups == group], shape)
+        right[groups == group] = in_a_box(formula, unflat(found.places[groups == group], shape))
     right = elements.rounded(right, output.tensor.element)
     (wrong,) = np.nonzero(~tolerance.allows(found.values, right))
     if len(wrong):

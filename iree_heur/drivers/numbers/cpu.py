@@ -125,7 +125,9 @@ def _runner() -> str:
 
 def _execute(command: list[str], function: Function, directory: Path) -> None:
     try:
-        result = native.execute(command, function.text.encode(), _SECONDS, str(directory))
+        result = native.execute(
+            command, function.text.encode(), _SECONDS, str(directory), counts_cpu=True
+        )
     except subprocess.TimeoutExpired:
         raise NotRun(f"llvm-cpu gives no result in {_SECONDS} s") from None
     if result.returncode:

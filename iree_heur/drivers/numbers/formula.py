@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from iree.compiler import ir
 
-from iree_heur.drivers.numbers import elements, interface, scalars
-from iree_heur.drivers.numbers.interface import Interface, flat, integers, shape_and_element, unflat
+from iree_heur.drivers.numbers import elements, interface, moves, scalars
+from iree_heur.drivers.numbers.interface import Interface, flat, shape_and_element, unflat
 from iree_heur.drivers.numbers.loops import Formula, Index, Nest, Term, attend, reduce, summed
 from iree_heur.drivers.numbers.tiled import tiled_product
 from iree_heur.emulator.errors import NotRun
@@ -100,8 +100,8 @@ class Formulas:
             return lambda indices: elements.rounded(np.array([number]), element)
         if op.name == "arith.constant" and shape:
             return _dense(op.attributes["value"], shape, element)
-        if op.name in ("linalg.pack", "linalg.unpack"):
-            return self._packing(op)
+        if op.name in moves.FORMULAS:
+            return moves.FORMULAS[op.name](op, self.of)
         if op.name == "iree_codegen.inner_tiled":
             return tiled_product(op, list(map(self.of, op.operands)), self._target, element)
         if op.name == "iree_linalg_ext.online_attention":
@@ -119,31 +119,6 @@ class Formulas:
             return source([offset + index * stride for offset, index, stride in moved])
 
         return reshaped(sliced, window.sizes, shape)
-
-    def _packing(self, op: ir.Operation) -> Formula:
-        source, shape = self.of(op.operands[0]), shape_and_element(op.operands[0].type)[0]
-        tiles = dict(
-            zip(integers(op, "inner_dims_pos"), integers(op, "static_inner_tiles"), strict=True)
-        )
-        rank = len(shape) - (len(tiles) if op.name == "linalg.unpack" else 0)
-        order = integers(op, "outer_dims_perm") or tuple(range(rank))
-        if op.name == "linalg.unpack":
-            return lambda indices: source(
-                [indices[axis] // tiles.get(axis, 1) for axis in order]
-                + [indices[axis] % size for axis, size in tiles.items()]
-            )
-        padding = self.of(op.operands[2 if len(op.operands) > 2 else 1])
-
-        def packed(indices: list[Array]) -> Array:
-            inner = dict(zip(tiles, indices[rank:], strict=True))
-            plain, inside = [], np.ones(1, bool)
-            for axis, size in enumerate(shape):
-                index = indices[order.index(axis)] * tiles.get(axis, 1) + inner.get(axis, 0)
-                plain.append(np.minimum(index, size - 1))
-                inside = inside & (index < size)
-            return np.where(inside, source(plain), padding([]))
-
-        return packed
 
     def _loops(self, op: ir.Operation, maps: list[ir.AffineMap], result: int) -> _Loops:
         bounds = [0] * maps[0].n_dims

@@ -22,6 +22,7 @@ CASTS = ("amdgpu.fat_raw_buffer_cast", "memref.assume_alignment", "memref.cast",
 RESHAPES = tuple(
     f"{of}.{how}_shape" for of in ("tensor", "memref") for how in ("expand", "collapse")
 )
+_RELAYOUTS = ("linalg.unpack", "iree_linalg_ext.map_store")
 DYNAMIC = "it has dynamic sizes"
 _ARGMAX = {"linalg.index", "arith.cmpf", "arith.select"}
 _SCALAR = 0.5  # for a float that the host passes
@@ -188,7 +189,7 @@ class Interface:
         value, target = store.operands[0], store.operands[1]
         window = window_of(store, target) if "static_sizes" in store.attributes else None
         shape, source = shape_and_element(value.type)[0], walk.producer(value)
-        is_reshaped = bool(source and source.name in (*RESHAPES, "linalg.unpack"))
+        is_reshaped = bool(source and source.name in (*RESHAPES, *_RELAYOUTS))
         while target not in self.tensors:
             op = walk.producer(target)
             if op and op.name == "memref.subview" and window is None:

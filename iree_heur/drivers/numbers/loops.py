@@ -68,12 +68,38 @@ def _products(
     return np.asarray(sum(parts))
 
 
+def in_a_box(formula: Formula, indices: list[Array]) -> Array:
+    """Over each index's distinct values, where that is not many more: a product is then one call
+    of BLAS, and a sum that many elements share is taken once."""
+    axes = [np.unique(index, return_inverse=True) for index in indices]
+    sizes = [len(used) for used, _ in axes]
+    if not indices or prod(sizes) > 4 * _size(indices):
+        return formula(indices)
+    box = np.broadcast_to(formula(list(np.ix_(*(used for used, _ in axes)))), sizes)
+    return box[tuple(at.reshape(each.shape) for (_, at), each in zip(axes, indices, strict=True))]
+
+
+def _economical(nest: Nest, formula: Formula) -> Formula:
+    """Indices that have come through a reshape are no longer a box."""
+
+    def chosen(indices: list[Array]) -> Array:
+        repeats = any(
+            index.size > nest.bounds[loop] or np.squeeze(index).ndim > 1
+            for index, loop in zip(indices, nest.kept, strict=True)
+        )
+        if repeats or prod(each.size for each in indices) > _size(indices):
+            return in_a_box(formula, indices)
+        return formula(indices)
+
+    return chosen
+
+
 def summed(nest: Nest, left: Term, right: Term, start: Term, element: str) -> Formula:
     def formula(indices: list[Array]) -> Array:
         loops = nest.loops(indices)
         return rounded(start(loops) + _products(nest, loops, nest.reduced, left, right), element)
 
-    return formula
+    return _economical(nest, formula)
 
 
 def reduce(nest: Nest, combine: np.ufunc, term: Term, start: Term, element: str) -> Formula:
@@ -84,7 +110,7 @@ def reduce(nest: Nest, combine: np.ufunc, term: Term, start: Term, element: str)
             total = combine(total, combine.reduce(_along_first(term(step), step), axis=0))
         return rounded(total, element)
 
-    return formula
+    return _economical(nest, formula)
 
 
 def attend(
@@ -111,4 +137,4 @@ def attend(
             total = total * np.exp(before - top) + part
         return total
 
-    return formula
+    return _economical(nest, formula)

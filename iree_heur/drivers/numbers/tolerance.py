@@ -47,7 +47,11 @@ def _is_inexact(op: ir.Operation, result: str) -> bool:
     if op.name in _ARITHMETIC:
         return elements.width(result) < 32
     is_math = op.name.startswith("math.") and op.name not in _EXACT_MATH
-    return is_math or op.name in ("arith.divf", "linalg.softmax") or "attention" in op.name
+    return is_math or op.name in ("arith.divf", "linalg.softmax") or _is_composite(op)
+
+
+def _is_composite(op: ir.Operation) -> bool:
+    return any(word in op.name for word in ("attention", "winograd", "fft"))
 
 
 def tolerance_of(function: ir.Operation) -> Tolerance:
@@ -70,7 +74,7 @@ def tolerance_of(function: ir.Operation) -> Tolerance:
 
 
 def _sums(op: ir.Operation) -> bool:
-    if op.name == "iree_codegen.inner_tiled":
+    if op.name in ("iree_codegen.inner_tiled", "iree_linalg_ext.scan") or "winograd" in op.name:
         return True
     if not (op.name.startswith("linalg.") and len(op.regions)):
         return False

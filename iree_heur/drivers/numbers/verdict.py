@@ -22,7 +22,7 @@ from iree_heur.ir import standalone
 from iree_heur.model.target import Target
 from iree_heur.toolchain.kernels import Code, Verdict
 
-_FEW_THREADS = 2048  # run whole, whatever they do
+_FEW_THREADS = 2048  # run whole, however many steps they take
 # A problem also runs whole if its result has at most so many elements and it takes so many steps.
 _SMALL = ((2**16, 200_000), (2**20, 20_000))
 _MOST_EDGES = 4
@@ -126,10 +126,9 @@ class _Run:
             sum(each.kind == "global_buffer" for each in program.arguments)
         )
         threads = self.total * max(prod(program.workgroup_size), program.lanes)
-        self._launch(
-            program, list(range(self.total)) if threads <= _FEW_THREADS else sample(self.code)
-        )
         size = sum(prod(each.window.sizes) for each in interface.outputs)
+        is_tiny = threads <= _FEW_THREADS and size <= _SMALL[-1][0]
+        self._launch(program, list(range(self.total)) if is_tiny else sample(self.code))
         steps = self.steps * -(-self.total // launch.at_once(program))
         if not self.is_whole and any(size <= most and steps <= work for most, work in _SMALL):
             self._launch(program, sorted(set(range(self.total)) - set(self.workgroups)))
