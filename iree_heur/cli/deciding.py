@@ -1,56 +1,84 @@
 """The commands that only decide: they compile no kernel."""
 
+from collections.abc import Sequence
+
 from iree_heur.cli.options import Command
+from iree_heur.drivers.kernels.items import Item, Machine
+from iree_heur.lab.commands import diff as differing
+from iree_heur.lab.commands import explain as explaining
+from iree_heur.lab.commands.diff import Side
 from iree_heur.policy.loading import load_policy
+from iree_heur.policy.policy import Policy
 from iree_heur.support.errors import HeurError
+
+_DUMP = "dump"
 
 
 def explain(arguments: list[str]) -> int:
-    from iree_heur.lab.commands import explain
-
     with Command("explain") as command:
         command.takes_targets()
         command.add("--verbose", "-v", action="store_true", help="every step, for a list too")
         command.add("--data-tile", action="store_true", help="explain the data-tiled layout")
         options = command.parse(arguments)
-        policy = command.policy()
-        items = command.items(command.machines(policy))
         if options.data_tile:
             from iree_heur.lab.layouts import review
 
-            return command.emit(review.report(review.of_items(items, policy), damage=None))
-        return command.emit(explain.report(items, policy, options.verbose))
+            policy = command.policy()
+            subjects = review.of_items(command.items(command.machines(policy)), policy)
+            return command.emit(review.report(subjects, damage=None))
+        policies = command.policies()
+        items = command.items(command.machines(*policies))
+        return command.emit(explaining.report(items, policies, options.verbose))
 
 
 def diff(arguments: list[str]) -> int:
-    from iree_heur.lab.commands.diff import Side, report
-
     with Command("diff") as command:
         command.takes_targets()
         command.add(
             "--baseline",
-            help="the policy to compare with (upstream). "
+            help=f"the policy to compare with, or `{_DUMP}` for a dump's own configs "
+            "(the first of several policies; the one that --set varies; else upstream). "
             "With the same policy on both sides, two targets are compared",
         )
         options = command.parse(arguments)
-        names = [*filter(None, [options.baseline]), *options.policy]
-        if len(names) > 2:
-            raise HeurError("diff compares two policies, no more")
-        if len(names) < 2:
-            names = [options.baseline or "upstream", *(options.policy or ["upstream"])]
-        before, after = map(load_policy, names)
-        machines = command.machines(after, before)
-        compares_policies = before.source != after.source
-        if not compares_policies and len(machines) != 2 and not options.policy:
-            raise HeurError("diff needs a --policy to compare with the baseline, or two targets")
+        before, afters = _policies(command)
+        machines = command.machines(*afters, *filter(None, [before]))
         items = command.items(machines)
-        if compares_policies or len(machines) != 2:
-            return command.emit(
-                report(Side(before.name, items, before), Side(after.name, items, after))
-            )
-        sides = [
-            Side(on.name, [item for item in items if item.machine is on], after) for on in machines
-        ]
-        if len(sides[0].items) != len(sides[1].items):
-            raise HeurError("the two targets form different dispatches; use `explain` on each")
-        return command.emit(report(*sides))
+        is_one_policy = before and [before.source] == [each.source for each in afters]
+        if is_one_policy and len(machines) == 2:
+            return command.emit(differing.report(*_by_target(items, machines, afters[0])))
+        if before is None or (is_one_policy and not options.policy):
+            if not any(item.dumped for item in items):
+                raise HeurError(
+                    "diff needs a --policy to compare with the baseline, or two targets"
+                    if before
+                    else f"--baseline {_DUMP}: no dispatch of the input has a config"
+                )
+            baseline = Side("the dump", items, None)
+        else:
+            baseline = Side(before.name, items, before)
+        sides = (Side(each.label, items, each) for each in afters)
+        return command.emit(differing.report(baseline, *sides))
+
+
+def _policies(command: Command) -> tuple[Policy | None, list[Policy]]:
+    """The baseline, which is None for the dump, and those to compare with it."""
+    baseline, names = command.options.baseline, command.options.policy
+    if baseline == _DUMP:
+        return None, command.policies()
+    if not baseline and len(names) > 1:
+        baseline, *names = names
+    varied = baseline if baseline and command.is_varied else "upstream"
+    afters = command.policies(default=varied, names=names)
+    if baseline:
+        return load_policy(baseline), afters
+    return afters[0].unvaried or load_policy("upstream"), afters
+
+
+def _by_target(items: Sequence[Item], machines: Sequence[Machine], policy: Policy) -> list[Side]:
+    sides = [
+        Side(on.name, [item for item in items if item.machine is on], policy) for on in machines
+    ]
+    if len(sides[0].items) != len(sides[1].items):
+        raise HeurError("the two targets form different dispatches; use `explain` on each")
+    return sides

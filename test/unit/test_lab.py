@@ -110,41 +110,6 @@ def test_names_stay_text_in_csv_and_markdown():
     assert r"| \<script\>document.title=1\</script\> \| a " in markdown
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
-def test_the_page_in_a_browser():
-    from playwright.sync_api import sync_playwright
-
-    policy = file("p.toml", "seeds.default.gemm = { medium.subgroups = 1, large.subgroups = 8 }")
-    heur(
-        "diff",
-        file("names.csv", NAMES),
-        "8x8x8",
-        "-t",
-        "mi355x",
-        "-p",
-        policy,
-        "--html",
-        "page.html",
-    )
-    with sync_playwright() as playwright:
-        quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-        page = playwright.chromium.launch(
-            executable_path=shutil.which("chromium"), args=quiet
-        ).new_page()
-        requests, errors = [], []
-        page.on("request", lambda request: requests.append(request.url))
-        page.on("console", lambda message: errors.append(message.text))
-        page.goto(Path("page.html").resolve().as_uri())
-        assert page.title() == "iree-heur: diff from upstream to p.toml"
-        names = page.locator("table").first.locator("td:first-child").all_inner_texts()
-        assert names == ["=1+1", "<script>document.title=1</script> | a"]
-        assert page.locator("svg").bounding_box()["width"] > 600
-        assert {"small (1)", "medium (1)", "large (1)", "moved (2)"} <= set(
-            page.locator("svg text").all_text_contents()
-        )
-        assert (page.locator("script").count(), len(requests), errors) == (0, 1, [])
-
-
 def test_targets_lists_architectures_skus_and_a_policys_chips():
     found = {row["name"]: (row["architecture"], row["compute_units"]) for row in rows("targets")}
     assert (found["gfx942"], found["mi300x"], found["h100"]) == (

@@ -1,84 +1,232 @@
-"""`diff`: what moves between two policies, or between two targets."""
+"""`diff`: what moves between policies, between two targets, or from a dump's own configs."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
+from statistics import geometric_mean
 from typing import NamedTuple, get_args
 
-from iree_heur.drivers.kernels.items import Item, heuristics
+from iree_heur.drivers.kernels.items import Item, decisions
 from iree_heur.heuristics.rules import SizeClass
-from iree_heur.lab.report import columns
+from iree_heur.heuristics.select import Decision
+from iree_heur.lab.commands import explain
+from iree_heur.lab.report import columns, differences, plots, weights
 from iree_heur.lab.report.columns import Columns
-from iree_heur.lab.report.forms import Report, Table
-from iree_heur.lab.report.plots import roofline
+from iree_heur.lab.report.forms import Part, Report, Story, Table
 from iree_heur.policy.policy import Policy
 
-_OF_BASELINE = ("class", "config", "lowering_config", "translation_info", "reason", "may_spill")
+_OF_BASELINE = (
+    *("class", "config", "lowering_config", "translation_info", "reason", "may_spill", "warning"),
+    *("strategy", "workgroups", "shared_bytes", "estimated_registers"),
+)
 
 
 class Side(NamedTuple):
     label: str
     items: Sequence[Item]
-    policy: Policy
+    policy: Policy | None  # None stands for the configs that the dump holds
 
 
-def report(before: Side, after: Side) -> Report:
-    old, new = heuristics(before.items, before.policy), heuristics(after.items, after.policy)
-    rows = []
-    for first, second in zip(before.items, after.items, strict=True):
-        was, now = first.decide(old[first.machine]), second.decide(new[second.machine])
-        step, earlier = was.parting_step(now), columns.outcome(was)
-        rows.append(
-            columns.identity(second)
-            | {"policy": after.policy.name, "moved": step is not None, "step": step}
-            | columns.outcome(now)
-            | {"baseline_target": first.machine.name, "baseline_policy": before.policy.name}
-            | {f"baseline_{key}": earlier[key] for key in _OF_BASELINE}
-        )
-    moved = [row for row in rows if row["moved"]]
-    summary = f"{len(moved)} of {len(rows)} problems move from {before.label} to {after.label}."
-    if risky := sum(map(_newly_risky, moved)):
-        summary += f" Warning: {risky} may now spill registers; `iree-heur check` will tell."
-    parts = [_moves(moved, before.label, after.label), _totals(rows), summary]
-    plot = partial(roofline, after.items, after.policy, rows)
-    return Report(f"diff from {before.label} to {after.label}", rows, parts, plot)  # type: ignore[arg-type]
+class _End(NamedTuple):
+    """One item on one side."""
+
+    side: Side
+    item: Item
+    decision: Decision
+
+    @property
+    def policy_name(self) -> str:
+        return self.side.policy.name if self.side.policy else self.side.label
+
+    def stories(self) -> list[Story]:
+        if self.side.policy:
+            return explain.stories(self.item, self.side.policy, self.decision)
+        dumped = self.item.dumped
+        return [Story("In the dump", explain.config_lines("config", dumped))] if dumped else []
 
 
-def _newly_risky(row: Columns) -> bool:
-    return bool(row["may_spill"] and not row["baseline_may_spill"])
+class _Move(NamedTuple):
+    was: _End
+    now: _End
+    row: Columns
+
+    def stories(self) -> list[Story]:
+        return [*self.was.stories(), *self.now.stories()]
 
 
-def _class(row: Columns) -> str:
-    names = dict.fromkeys(row[key] or "declined" for key in ("baseline_class", "class"))
-    return " -> ".join(names)
-
-
-def _moves(rows: list[Columns], before: str, after: str) -> Table:
-    cells = [
-        [
-            row["name"],
-            row["problem"],
-            row["target"] if row["target"] == row["baseline_target"] else None,
-            _class(row),
-            row["baseline_config"] or "declined",
-            row["config"] or "declined",
-            row["step"],
-            columns.registers_cell(row) if row["may_spill"] else None,
-        ]
-        for row in rows
+def report(before: Side, *afters: Side) -> Report:
+    by_item = zip(*map(_ends, (before, *afters)), strict=True)
+    moves = [_Move(was, now, _row(was, now)) for was, *others in by_item for now in others]
+    rows = [each.row for each in moves]
+    by_side = [moves[at :: len(afters)] for at in range(len(afters))]
+    parts: list[Part] = [_table(moves, before, afters), _totals(by_side, afters)]
+    parts += [weights.caveat(rows), _dump_note(by_side[0], before)]
+    parts += [
+        " ".join(_summary(some, before, after)) for some, after in zip(by_side, afters, strict=True)
     ]
-    return Table(
-        ["name", "problem", "target", "class", before, after, "parts at", "warning"],
-        cells,
-        (before, after, "warning"),
+    title = f"diff from {before.label} to {'; '.join(after.label for after in afters)}"
+    labels = [each.now.side.label for each in moves]
+    return Report(title, rows, parts, partial(plots.changes, rows, labels, before.label))
+
+
+def _ends(side: Side) -> list[_End]:
+    if side.policy is None:
+        decided = [Decision(item.dumped, "" if item.dumped else "no config") for item in side.items]
+    else:
+        decided = decisions(side.items, side.policy)
+    return [_End(side, *each) for each in zip(side.items, decided, strict=True)]
+
+
+def _row(was: _End, now: _End) -> Columns:
+    earlier, later = columns.outcome(was.decision), columns.outcome(now.decision)
+    old, new = was.decision.config, now.decision.config
+    is_comparable = bool(was.side.policy or old)
+    moved = is_comparable and not columns.is_same(old, new)
+    step = was.decision.parting_step(now.decision) if moved and was.side.policy else None
+    found = differences.between(old, new) if moved and old and new else []
+    return (
+        columns.identity(now.item)
+        | {"policy": now.policy_name, "moved": moved, "step": step}
+        | later
+        | {"baseline_target": was.item.machine.name, "baseline_policy": was.policy_name}
+        | {f"baseline_{key}": earlier[key] for key in _OF_BASELINE}
+        | {"differences": "; ".join(map(str, found)) or None}
+        | _prediction(earlier, later)
+        | columns.of_dump(now.item)
+        | weights.columns(now.item)
     )
 
 
-def _totals(rows: list[Columns]) -> Table:
-    counts = Counter((row["baseline_class"] or "declined", row["moved"]) for row in rows)
-    cells = [
-        [name, total, counts[name, True]]
-        for name in (*get_args(SizeClass), "declined")
-        if (total := counts[name, True] + counts[name, False])
-    ]
-    return Table(["class", "problems", "moved"], cells)
+def _prediction(earlier: Columns, later: Columns) -> Columns:
+    """Where one policy extrapolates, the other's config is extrapolated too."""
+    was, now = (each["predicted_us"] or each["extrapolated_us"] for each in (earlier, later))
+    if not (was and now and (earlier["predicted_us"] or later["predicted_us"])):
+        return {
+            "baseline_predicted_us": earlier["predicted_us"],
+            "predicted_speedup": None,
+            "is_extrapolated": None,
+        }
+    return {
+        "predicted_us": now,
+        "baseline_predicted_us": was,
+        "predicted_speedup": round(was / now, 4),
+        "is_extrapolated": bool(earlier["extrapolated_us"] or later["extrapolated_us"]),
+    }
+
+
+def _table(moves: list[_Move], before: Side, afters: Sequence[Side]) -> Table:
+    """A problem that moves under one policy has a row under each, to compare them."""
+    rows, count = [each.row for each in moves], len(afters)
+    moving = {at // count for at, row in enumerate(rows) if _is_news(row)}
+    order = [at for at in weights.heaviest_first(rows) if at // count in moving]
+    cells = weights.cells(rows)
+    lines = [_line(moves[at], cells[at], names_policy=count > 1) for at in order]
+    labels = {"before": before.label, "after": afters[0].label if count == 1 else "after"}
+    table = Table.of(
+        lines,
+        beneath=(*labels.values(), "differs", "in the dump", "warning"),
+        stories=[moves[at].stories for at in order],
+        sources=[rows[at] for at in order],
+    )
+    return table._replace(headers=[labels.get(header, header) for header in table.headers])
+
+
+def _is_news(row: Columns) -> bool:
+    """A --config that is refused leaves the config as it was, and a warning."""
+    return bool(row["moved"] or (row["warning"] and row["warning"] != row["baseline_warning"]))
+
+
+def _line(move: _Move, weight: Columns, names_policy: bool) -> Columns:
+    was, now, row = move
+    dumped = now.item.dumped if _dump_disagrees(was) else None
+    return {
+        "name": row["name"],
+        "problem": row["problem"],
+        "target": row["target"] if row["target"] == row["baseline_target"] else None,
+        "policy": now.side.label if names_policy else None,
+        **weight,
+        "class": " -> ".join(dict.fromkeys(filter(None, (row["baseline_class"], row["class"])))),
+        "parts at": row["step"],
+        **_prediction_cells(row),
+        "before": row["baseline_config"] or "declined",
+        "after": (row["config"] or "declined") if row["moved"] else "the same",
+        "differs": _differs(was, now),
+        "in the dump": columns.dump_cell(dumped, now.decision.config),
+        "warning": "; ".join(_warnings(row)),
+    }
+
+
+def _differs(was: _End, now: _End) -> str:
+    old, new = was.decision.config, now.decision.config
+    if was.side.policy is None and old and new:  # a dump's short form can leave out more
+        return differences.in_words(old, new)
+    return differences.beyond_short_form(old, new)
+
+
+def _prediction_cells(row: Columns) -> Columns:
+    if not (row["moved"] and row["predicted_speedup"]):
+        return {"predicted us": None, "predicted speed": None}
+    mark = "~" if row["is_extrapolated"] else ""
+    return {
+        "predicted us": f"{mark}{row['baseline_predicted_us']:.1f} -> {row['predicted_us']:.1f}",
+        "predicted speed": f"{mark}{row['predicted_speedup']:.2f}x",
+    }
+
+
+def _warnings(row: Columns) -> Iterator[str]:
+    if row["may_spill"]:
+        yield columns.registers_cell(row)
+    if row["warning"]:
+        yield row["warning"]
+    elif row["baseline_warning"]:
+        yield f"none now; before, {row['baseline_warning']}"
+
+
+def _group(row: Columns) -> str:
+    """The size class; for a strategy that has none, its name."""
+    side = "baseline_" if row["baseline_strategy"] else ""
+    return str(row[f"{side}class"] or row[f"{side}strategy"] or "declined")
+
+
+def _totals(by_side: list[list[_Move]], afters: Sequence[Side]) -> Table:
+    totals = Counter(_group(each.row) for each in by_side[0])
+    moved = [Counter(_group(each.row) for each in some if each.row["moved"]) for some in by_side]
+    names = [name for name in dict.fromkeys([*get_args(SizeClass), *totals]) if totals[name]]
+    headers = ["moved"] if len(afters) == 1 else [f"moved by {each.label}" for each in afters]
+    cells = [[name, totals[name], *(each[name] for each in moved)] for name in names]
+    return Table(["class", "problems", *headers], cells)
+
+
+def _summary(moves: list[_Move], before: Side, after: Side) -> Iterator[str]:
+    moved = [each.row for each in moves if each.row["moved"]]
+    yield f"{len(moved)} of {len(moves)} problems move from {before.label} to {after.label}."
+    if predicted := [row for row in moved if row["predicted_speedup"]]:
+        speeds = [row["predicted_speedup"] for row in predicted]
+        yield (
+            f"Predicted, not measured: {geometric_mean(speeds):.2f}x the speed in geomean "
+            f"({min(speeds):.2f}x to {max(speeds):.2f}x), "
+            f"for the {len(speeds)} of them that the latency model covers."
+        )
+        if count := sum(row["is_extrapolated"] for row in predicted):
+            yield f"For {count} (`~`) it extrapolates."
+    if risky := sum(bool(row["may_spill"] and not row["baseline_may_spill"]) for row in moved):
+        yield f"Warning: {risky} may now spill registers; `iree-heur check` will tell."
+    faults = (each.now.decision.faults() for each in moves if each.row["moved"])
+    if note := explain.fault_note(faults, "the new"):
+        yield note
+
+
+def _dump_disagrees(was: _End) -> bool:
+    return bool(was.item.dumped) and not columns.is_same(was.item.dumped, was.decision.config)
+
+
+def _dump_note(moves: list[_Move], before: Side) -> str:
+    if before.policy is None:
+        count = sum(not each.was.item.dumped for each in moves)
+        return f"{count} have no config in the dump, and are not compared." if count else ""
+    if count := sum(_dump_disagrees(each.was) for each in moves):
+        return (
+            f"The dump's config is not that of {before.label} for {count}; "
+            "`--baseline dump` compares with the dump."
+        )
+    return ""

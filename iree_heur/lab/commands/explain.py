@@ -1,70 +1,143 @@
 """`explain`: every step of a decision in words."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
+from typing import NamedTuple
 
 from iree_heur.drivers.kernels.items import Item, decisions
 from iree_heur.heuristics.select import Decision
-from iree_heur.lab.report import columns
+from iree_heur.heuristics.strategy import Fault
+from iree_heur.lab.inputs.weights import operations
+from iree_heur.lab.report import columns, differences, plots, weights
+from iree_heur.lab.report.columns import Columns
 from iree_heur.lab.report.forms import Part, Report, Story, Table
-from iree_heur.lab.report.plots import roofline
+from iree_heur.lab.report.scatter import Plot
+from iree_heur.model.lowering import Lowering
+from iree_heur.model.trace import Line
 from iree_heur.policy.policy import Policy
 
-
-def report(items: Sequence[Item], policy: Policy, in_full: bool) -> Report:
-    decided = decisions(items, policy)
-    rows = [
-        columns.identity(item) | {"policy": policy.name} | columns.outcome(decision)
-        for item, decision in zip(items, decided, strict=True)
-    ]
-    parts: list[Part] = [_table(rows)]
-    if in_full or len({(item.name, item.describe()) for item in items}) == 1:
-        pairs = zip(items, decided, strict=True)
-        parts = [_story(item, policy, decision) for item, decision in pairs]
-    return Report(
-        f"explain under {policy.name}", rows, parts, partial(roofline, items, policy, rows)
-    )
+_BENEATH = ("config", "differs", "in the dump", "mends", "warning")
 
 
-def _table(rows: list[columns.Columns]) -> Table:
-    headers = [
-        "name",
-        "problem",
-        "target",
-        "class",
-        "workgroups",
-        "registers",
-        "config",
-        "mends",
-        "warning",
+class Decided(NamedTuple):
+    item: Item
+    policy: Policy
+    decision: Decision
+
+
+def report(items: Sequence[Item], policies: Sequence[Policy], in_full: bool) -> Report:
+    by_item = zip(items, *(decisions(items, policy) for policy in policies), strict=True)
+    decided = [
+        Decided(item, policy, decision)
+        for item, *row in by_item
+        for policy, decision in zip(policies, row, strict=True)
     ]
-    cells = [
-        [
-            *(row[key] for key in headers[:5]),
-            columns.registers_cell(row),
-            row["config"] or f"declined: {row['reason']}",
-            row["mends"],
-            row["warning"],
-        ]
-        for row in rows
-    ]
-    return Table(headers, cells, beneath=("config", "mends", "warning"))
+    rows = list(map(_row, decided))
+    order = weights.heaviest_first(rows)
+    is_single = len(policies) == 1 and len({(item.name, item.describe()) for item in items}) == 1
+    parts: list[Part]
+    if in_full or is_single:
+        parts = [story for at in order for story in stories(*decided[at])]
+    else:
+        table = _table(decided, rows, order, len(policies))
+        faults = (each.decision.faults() for each in decided)
+        parts = [table, weights.caveat(rows), _prediction_note(rows), fault_note(faults)]
+    title = f"explain under {'; '.join(policy.name for policy in policies)}"
+    return Report(title, rows, parts, partial(_plot, decided, rows))
 
 
 def heading(item: Item, policy: Policy) -> str:
-    name = f"{item.name}: " * bool(item.name)
+    name = f"{item.name}: " if item.name else ""
     return f"{name}{item.describe()} on {item.machine.name}, policy {policy.name}"
 
 
-def _story(item: Item, policy: Policy, decision: Decision) -> Story:
-    lines = [line for event in decision.story() for line in event.lines()]
-    if config := decision.config:
-        lines += [
-            ("config", config.describe()),
-            ("", config.lowering_config() or config.translation_info()),
-        ]
+def stories(item: Item, policy: Policy, decision: Decision) -> list[Story]:
+    """What `explain` prints for one problem, and what its row opens on a page."""
+    lines = [*_weight_lines(item), *(line for event in decision.story() for line in event.lines())]
+    if decision.config:
+        lines += config_lines("config", decision.config)
     else:
         if not any(label == "declined" for label, _ in lines):
             lines.append(("declined", decision.reason))
         lines.append(("", "Stock IREE decides this one."))
-    return Story(heading(item, policy), lines)
+    if item.dumped:
+        lines.append(("in dump", columns.dump_cell(item.dumped, decision.config)))
+    return [Story(heading(item, policy), lines)]
+
+
+def config_lines(label: str, config: Lowering) -> list[Line]:
+    root = config.lowering_config()
+    others = (each for each in config.other_attributes() if each.text != root)
+    texts = [root, *(f"op {op} {name} = {text}" for op, name, text in others)]
+    texts.append(config.translation_info())
+    return [(label, config.describe()), *(("", text) for text in texts if text)]
+
+
+def _row(decided: Decided) -> Columns:
+    item, policy, decision = decided
+    row = columns.identity(item) | {"policy": policy.name} | columns.outcome(decision)
+    return row | columns.of_dump(item) | weights.columns(item)
+
+
+def _plot(decided: list[Decided], rows: list[Columns]) -> Plot | None:
+    def tflops(item: Item, row: Columns) -> float | None:
+        count = operations(item.dispatch.graph) if item.dispatch and row["predicted_us"] else None
+        return count and count / row["predicted_us"] / 1e6
+
+    pairs = zip(decided, rows, strict=True)
+    figures = [row | {"predicted_tflops": tflops(each.item, row)} for each, row in pairs]
+    return plots.choices(figures, [each.policy.label for each in decided])
+
+
+def _weight_lines(item: Item) -> Iterator[Line]:
+    weight = item.weight
+    if weight and (weight.launches > 1 or weight.bytes_share not in (None, 1)):
+        operations, moved = map(weights.share, (weight.operations_share, weight.bytes_share))
+        shares = f"{operations} of the operations and {moved} of the bytes of {weight.program}"
+        yield "launches", f"{weight.launches}, with {shares}"
+
+
+def _table(decided: list[Decided], rows: list[Columns], order: list[int], policies: int) -> Table:
+    lines = []
+    for at, (each, row, weight) in enumerate(zip(decided, rows, weights.cells(rows), strict=True)):
+        config, first = each.decision.config, decided[at - at % policies].decision.config
+        lines.append(
+            {
+                **{key: row[key] for key in ("name", "problem", "target")},
+                "policy": each.policy.label if policies > 1 else None,
+                **weight,
+                "class": row["class"],
+                "workgroups": row["workgroups"],
+                "registers": columns.registers_cell(row),
+                "predicted us": columns.predicted_cell(row),
+                "config": row["config"] or f"declined: {row['reason']}",
+                "differs": differences.beyond_short_form(first, config),
+                "in the dump": columns.dump_cell(each.item.dumped, config),
+                "mends": row["mends"],
+                "warning": row["warning"],
+            }
+        )
+    return Table.of(
+        [lines[at] for at in order],
+        beneath=_BENEATH,
+        stories=[partial(stories, *decided[at]) for at in order],
+        sources=[rows[at] for at in order],
+    )
+
+
+def _prediction_note(rows: list[Columns]) -> str:
+    predicted = [row for row in rows if row["predicted_us"]]
+    if not predicted:
+        return ""
+    note = "Predicted times come from the latency model; nothing was timed."
+    if any(row["extrapolated_us"] for row in predicted):
+        note += " A `~` marks one that is extrapolated beyond the kinds of kernel it was fitted on."
+    return note
+
+
+def fault_note(by_config: Iterable[Iterable[Fault]], which: str = "these") -> str:
+    kinds = Counter(kind for faults in by_config for kind in {fault.kind for fault in faults})
+    verbs = {"miscompiles": "miscompiles", "crashes": "would crash on"}
+    clauses = [f"{verb} {kinds[kind]}" for kind, verb in verbs.items() if kinds[kind]]
+    return f"Warning: stock IREE {' and '.join(clauses)} of {which} configs." if clauses else ""

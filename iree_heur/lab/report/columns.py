@@ -5,7 +5,8 @@ from typing import Any
 
 from iree_heur.drivers.kernels.items import Item
 from iree_heur.heuristics.select import Decision
-from iree_heur.model.lowering import Lowering
+from iree_heur.lab.report import differences
+from iree_heur.model.lowering import Lowering, attributes
 
 Columns = dict[str, Any]
 _CONFIG = ("config", "lowering_config", "translation_info")
@@ -14,7 +15,7 @@ _ALWAYS = dict.fromkeys(
     (
         *("class", "intensity", *_CONFIG, "reason", "workgroups", "compute_units", "shared_bytes"),
         *("padding_waste", "estimated_registers", "register_budget", "may_spill", "mends"),
-        *("strategy", "warning"),
+        *("strategy", "warning", "predicted_us", "extrapolated_us"),
     )
 )
 
@@ -35,8 +36,38 @@ def _spelled(config: Lowering | None) -> tuple[str | None, ...]:
 
 
 def outcome(decision: Decision) -> Columns:
-    reason = {"reason": decision.reason or None}
-    return _ALWAYS | decision.columns() | of_config(decision.config) | reason
+    row = _ALWAYS | decision.columns() | of_config(decision.config)
+    if row["warning"]:  # there may be several
+        said = (event.columns.get("warning") for event in decision.story())
+        row["warning"] = "; ".join(filter(None, said))
+    return row | {"reason": decision.reason or None}
+
+
+def of_dump(item: Item) -> Columns:
+    return {f"dumped_{key}": value for key, value in of_config(item.dumped).items()}
+
+
+def is_same(first: Lowering | None, second: Lowering | None) -> bool:
+    if first is None or second is None:
+        return first is second
+    return first == second or attributes(first) == attributes(second)
+
+
+def dump_cell(dumped: Lowering | None, chosen: Lowering | None) -> str:
+    """A dump's config, and what the policy changes in it."""
+    if dumped is None:
+        return ""
+    if chosen is None:
+        return dumped.describe()
+    if is_same(dumped, chosen):
+        return "the same"
+    return f"{dumped.describe()} ({differences.in_words(dumped, chosen)})"
+
+
+def predicted_cell(row: Columns) -> str:
+    if not row["predicted_us"]:
+        return ""
+    return f"{'~' if row['extrapolated_us'] else ''}{row['predicted_us']:.1f}"
 
 
 def registers_cell(row: Columns) -> str:

@@ -30,6 +30,13 @@ class Table(NamedTuple):
     rows: Sequence[Sequence[object]]
     beneath: Collection[str] = ()  # columns that go under their row together, if it is too wide
     stories: Sequence[Callable[[], Sequence[Story]]] = ()  # by row: what it opens on a page
+    sources: Sequence[dict[str, Any]] = ()  # by row: the report's, which ties it to its points
+
+    @classmethod
+    def of(cls, lines: Sequence[dict[str, Any]], **options: Any) -> "Table":
+        """From rows that are keyed by their headers."""
+        headers = list(lines[0]) if lines else []
+        return cls(headers, [[line[key] for key in headers] for line in lines], **options)
 
     def printable(self) -> tuple[list[str], list[list[str]]]:
         """Headers and cells as text, without the columns that are empty."""
@@ -47,13 +54,15 @@ class Report(NamedTuple):
     parts: Sequence[Part]  # what people read
     plot: Any = None  # makes the picture, for HTML only
     status: int = 0
+    flags: Sequence[str] = ()  # the compiler's
 
     def setting(self) -> dict[str, str]:
         """What a reader who did not run the command needs to know."""
         found = {"compiler": f"IREE {native.compiler_version()}"}
         for name, keys in _SETTING.items():
             values = dict.fromkeys(cell(row.get(key)) for row in self.rows for key in keys)
-            found[name] = ", ".join(filter(None, values))
+            found[name] = (" / " if name == "policy" else ", ").join(filter(None, values))
+        found["flags"] = cell(" ".join(self.flags))
         return {name: value for name, value in found.items() if value}
 
     def text(self) -> str:
@@ -94,16 +103,9 @@ class Report(NamedTuple):
         return as_csv([columns, *([row.get(name) for name in columns] for row in self.rows)])
 
     def html(self) -> str:
-        from iree_heur.lab.report import templates, terminal
+        from iree_heur.lab.report import page
 
-        def form(part: Part) -> Table | str:
-            if isinstance(part, Table):
-                return Table(*part.printable())
-            return terminal.story(*part.printable()) if isinstance(part, Story) else part
-
-        plot = self.plot() if self.plot else None
-        parts = [form(part) for part in self.parts]
-        return templates.render("report.html", title=self.title, parts=parts, plot=plot)
+        return page.render(self)
 
 
 def cell(value: object) -> str:

@@ -1,98 +1,131 @@
-"""The pictures in HTML reports, as SVG."""
+"""What each command's page plots."""
 
-import io
-import re
 from collections.abc import Sequence
-from typing import Any, NamedTuple, get_args
+from typing import Any
 
-from iree_heur.drivers.kernels.items import Item
-from iree_heur.heuristics.rules import SizeClass
-from iree_heur.heuristics.tile_and_fuse.sizing import peak_tflops
 from iree_heur.lab.report.columns import Columns
-from iree_heur.model.problem import Problem, bit_width
-from iree_heur.policy.policy import Policy
+from iree_heur.lab.report.scatter import Axis, Panel, Plot, Series, draw
 
-_COLOURS = dict(zip(get_args(SizeClass), ("#0072b2", "#009e73", "#e69f00", "#cc79a7"), strict=True))
-
-
-class Plot(NamedTuple):
-    svg: str
-    caption: str
+_HOW = " Hover over a point for its name; click it to open its row."
+_UNTIMED = " Registers are estimates, and nothing was compiled or timed."
+_KIB = 1 / 1024
 
 
-def _axes(x: str, y: str) -> Any:
-    from matplotlib.figure import Figure
-
-    axes = Figure(figsize=(9, 4.8), layout="constrained").subplots()
-    axes.set(xscale="log", yscale="log", xlabel=x, ylabel=y)
-    axes.grid(alpha=0.25)
-    return axes
+def _axis(label: str, key: str, scale: float = 1, is_log: bool = False) -> Axis:
+    return Axis(label, lambda row: None if row.get(key) is None else row[key] * scale, is_log)
 
 
-def _svg(axes: Any) -> str:
-    from matplotlib import rc_context
-
-    if axes.get_legend_handles_labels()[0]:
-        axes.legend(loc="lower right", fontsize="small")
-    buffer = io.StringIO()
-    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "iree-heur"}):
-        axes.figure.savefig(
-            buffer, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type"))
-        )
-    return re.sub(r"^.*?(?=<svg)", "", buffer.getvalue(), flags=re.DOTALL)
-
-
-def roofline(items: Sequence[Item], policy: Policy, rows: list[Columns]) -> Plot:
-    """Each problem under its chip's roof. Without a chip's figures, the roof is a guess."""
-    axes = _axes("arithmetic intensity (operations a byte)", "share of the peak rate within reach")
-    groups: dict[str, list[tuple[float, float]]] = {}
-    ridges: dict[str, float] = {}
-    for item, row in zip(items, rows, strict=True):
-        if row["intensity"] and row["intensity"] > 0 and isinstance(item.problem, Problem):
-            element = item.problem.types.lhs
-            label, ridge = _ridge(item, policy, element)
-            ridges[label], x = ridge, row["intensity"] * 8 / bit_width(element)
-            marks = [row["class"], *(key for key in ("moved", "finding") if row.get(key))]
-            for mark in marks:
-                groups.setdefault(mark, []).append((x, min(x / ridge, 1)))
-    spread = [x for points in groups.values() for x, _ in points]
-    for label, ridge in ridges.items():
-        xs = (min(*spread, ridge) / 2, ridge, max(*spread, ridge) * 2)
-        axes.plot(xs, [min(x / ridge, 1) for x in xs], linewidth=0.8, color="#888")
-        axes.annotate(label, (xs[0], xs[0] / ridge), fontsize="x-small", parse_math=False)
-    styles: dict[str, dict[str, Any]] = {
-        name: {"color": colour, "s": 30} for name, colour in _COLOURS.items()
-    }
-    styles["moved"] = {"facecolors": "none", "edgecolors": "#222", "s": 110}
-    styles["finding"] = {"marker": "x", "color": "#d00", "s": 110}
-    for mark in (mark for mark in styles if mark in groups):
-        label = f"{mark} ({len(groups[mark])})"
-        axes.scatter(
-            *zip(*groups[mark], strict=True), label=label, gid=mark, zorder=3, **styles[mark]
-        )
-    axes.set_ylim(top=2)
-    return Plot(
-        _svg(axes), "Each problem on the roofline of its target and type. Nothing here is timed."
+def _ratio(label: str, over: str, under: str, is_log: bool = False) -> Axis:
+    return Axis(
+        label,
+        lambda row: row[over] / row[under] if row.get(over) and row.get(under) else None,
+        is_log,
     )
 
 
-def _ridge(item: Item, policy: Policy, element: str) -> tuple[str, float]:
-    chip = policy.refit(item.machine.target).chip
-    if chip and chip.bandwidth_tbps and (peak := peak_tflops(chip, element)):
-        return f"{item.machine.name} {element}", peak / chip.bandwidth_tbps
-    # The ridge at which the cutoffs with and without a chip agree on what is large.
-    cutoffs = policy.rules(item.machine.target).cutoffs
-    return "no chip figures", (cutoffs["no_chip"].large or 1) / (cutoffs["roofline"].large or 1)
+def _before_and_after(title: str, key: str, scale: float = 1, is_log: bool = False) -> Panel:
+    before, after = f"baseline_{key}", key
+    x, y = _axis("before", before, scale, is_log), _axis("after", after, scale, is_log)
+    return Panel(title, x, y, "diagonal")
 
 
-def speedups(rows: list[Columns]) -> Plot:
-    axes = _axes("stock's time (microseconds)", "speed over stock")
-    for key, label, style in (
-        ("best_us", "best known", {"marker": "_", "color": "#888", "s": 120}),
-        ("time_us", "policy", {"color": "#0072b2", "s": 30}),
-    ):
-        timed = [row for row in rows if row["stock_us"] and row[key]]
-        xs, ys = [row["stock_us"] for row in timed], [row["stock_us"] / row[key] for row in timed]
-        axes.scatter(xs, ys, label=f"{label} ({len(timed)})", gid=key, **style)
-    axes.plot(axes.get_xlim() if axes.has_data() else (1, 10), (1, 1), color="#222", linewidth=0.8)
-    return Plot(_svg(axes), "Each timed problem: above the line, faster than stock.")
+def choices(rows: Sequence[Columns], policies: Sequence[str]) -> Plot | None:
+    """For `explain`. `policies` labels each row."""
+    intensity = _axis("arithmetic intensity", "intensity", is_log=True)
+    panels = [
+        Panel("Predicted speed", intensity, _axis("TFLOP/s", "predicted_tflops")),
+        Panel(
+            "Resources",
+            _axis("shared memory, KiB", "shared_bytes", _KIB),
+            _ratio("estimated registers over the budget", "estimated_registers", "register_budget"),
+            "one",
+        ),
+        Panel(
+            "Filling the chip",
+            intensity,
+            _ratio("workgroups for each compute unit", "workgroups", "compute_units", is_log=True),
+            "one",
+        ),
+    ]
+    if any(row["operations_share"] not in (None, 1) for row in rows):
+        shares = (
+            _axis("% of bytes", "bytes_share", 100),
+            _axis("% of operations", "operations_share", 100),
+        )
+        panels.append(Panel("Share of the model", *shares, "diagonal"))
+    by_policy = len(set(policies)) > 1
+    series = [
+        Series("may spill, or has a warning", "alarm")
+        if row["may_spill"] or row["warning"]
+        else Series(policy if by_policy else row["class"] or "no size class")
+        for row, policy in zip(rows, policies, strict=True)
+    ]
+    caption = "A config may spill above its budget, and idles the chip below one workgroup a unit."
+    return draw(rows, series, panels, caption + _UNTIMED + _HOW)
+
+
+def changes(rows: Sequence[Columns], labels: Sequence[str], baseline: str) -> Plot | None:
+    """For `diff`. `labels` names each row's side."""
+    panels = [
+        Panel(
+            "Predicted speed",
+            _axis("predicted microseconds before", "baseline_predicted_us", is_log=True),
+            _axis("speed over before", "predicted_speedup"),
+            "one",
+        ),
+        _before_and_after("Estimated registers", "estimated_registers"),
+        _before_and_after("Shared memory, KiB", "shared_bytes", _KIB),
+        _before_and_after("Workgroups", "workgroups", is_log=True),
+    ]
+    is_several = len(set(labels)) > 1
+
+    def series(row: Columns, label: str) -> Series:
+        if not row["moved"]:
+            return Series("the same", "quiet")
+        if row["may_spill"] and not row["baseline_may_spill"]:
+            return Series("moved, and may now spill", "alarm")
+        return Series(f"moved by {label}" if is_several else "moved")
+
+    caption = f"Before is {baseline}. A point on the line did not change in that figure."
+    return draw(rows, list(map(series, rows, labels)), panels, caption + _UNTIMED + _HOW)
+
+
+def resources(rows: Sequence[Columns]) -> Plot | None:
+    """For `check`."""
+    caption = "Read from the compiled kernels; nothing was timed."
+    if any(row.get("baseline_vgprs") is not None for row in rows):
+        caption += " A point on the line did not change in that figure."
+        panels = [
+            _before_and_after("VGPRs", "vgprs"),
+            _before_and_after("LDS, KiB", "lds", _KIB),
+            _before_and_after("Occupancy, waves on a SIMD", "occupancy"),
+        ]
+    else:
+        vgprs = _axis("VGPRs", "vgprs")
+        panels = [
+            Panel("Resources", vgprs, _axis("LDS, KiB", "lds", _KIB)),
+            Panel("Occupancy", vgprs, _axis("waves on a SIMD", "occupancy")),
+        ]
+    series = [
+        Series("has a finding", "alarm") if row["finding"] else Series(row["policy"])
+        for row in rows
+    ]
+    return draw(rows, series, panels, caption + _HOW)
+
+
+def roofline(items: Any, policy: Any, rows: Sequence[Columns]) -> Plot | None:
+    return resources(rows)
+
+
+def speedups(rows: Sequence[Columns]) -> Plot | None:
+    """For `score` and `fit`."""
+    time = _axis("stock's microseconds", "stock_us", is_log=True)
+    panels = [
+        Panel(
+            "The policy's choice", time, _ratio("speed over stock", "stock_us", "time_us"), "one"
+        ),
+        Panel("The best timed", time, _ratio("speed over stock", "stock_us", "best_us"), "one"),
+    ]
+    series = [Series(row.get("target") or "timed") for row in rows]
+    caption = "Times from the table: above the line is faster than stock. Hover for a name."
+    return draw(rows, series, panels, caption)
