@@ -111,8 +111,8 @@ class Configurer:
         for op in walk.ancestors(function):
             is_variant = op.name == "hal.executable.variant"
             key = "target" if is_variant else "hal.executable.target"
-            if key in op.attributes:
-                attribute = op.attributes[key]
+            if key in (attributes := op.attributes):
+                attribute = attributes[key]
                 if (known := self._executables.get(attribute)) is None:
                     known = self._executables[attribute] = self._read_executable(str(attribute))
                 return Surroundings(*known[:-1], variant=op if is_variant else None)

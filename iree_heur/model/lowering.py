@@ -57,6 +57,8 @@ def attributes(config: Lowering) -> tuple[str, str, frozenset[OpAttribute]]:
 
 
 def spell(value: Value) -> str:
+    if type(value) is tuple and set(map(type, value)) <= {int}:  # most are, and this is quick
+        return str(list(value))
     if isinstance(value, bool):
         return "true" if value else "false"
     if isinstance(value, int | str):

@@ -20,7 +20,7 @@ _BYTECODE = b"ML\xefR"
 _CHUNK = 2**24
 _STEPS = bytes.maketrans(b"([{<)]}>", b"\x01" * 4 + b"\xff" * 4)  # as signed bytes
 _NO_BRACKET = bytes(set(range(256)) - set(b"([{<)]}>"))
-_INERT_IN_MLIR = rb'"(?:[^"\\\n]++|\\.)*+"?|//.*|->|<= |>= '
+_INERT_IN_MLIR = rb'"(?:[^"\\\n]++|\\.)*+"?|//.*'
 _INERT_IN_TOML = (
     r'"""(?:[^"\\]++|\\[\s\S]|"(?!""))*+"{0,5}'
     r"|'''(?:[^']++|'(?!''))*+'{0,5}"
@@ -64,7 +64,7 @@ def _mlir_code(content: bytes | mmap) -> Iterable[bytes]:
         end = content.find(b"\n", start + _CHUNK) + 1 or len(content)
         with memoryview(content)[start:end] as lines:
             code = re.sub(_INERT_IN_MLIR, b"", lines)
-            yield bytes(code)
+            yield bytes(code).replace(b"->", b"").replace(b"<= ", b"").replace(b">= ", b"")
         start = end
 
 

@@ -72,4 +72,11 @@ def test_the_driver_starts_without_the_labs_libraries():
     script = f"import sys, iree_heur.drivers.opt.main as m; m.run({arguments}); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "mma_kind" in Path("out.mlir").read_text()
-    assert not {"jinja2", "matplotlib", "rich", "iree.compiler.dialects.linalg"} & set(loaded)
+    heavy = {"jinja2", "matplotlib", "numpy", "rich", "iree.compiler.dialects.linalg"}
+    assert not heavy & set(loaded)
+
+
+def test_a_step_may_import_numpy():
+    step = "def size_class(inherited, case):\n    import numpy\n    return inherited(case)"
+    policy = f"--iree-heur-policy={file('p.py', step)}"
+    assert "mma_kind" in run("iree-heur-opt", SELECT, TARGET, policy, EXAMPLE).stdout

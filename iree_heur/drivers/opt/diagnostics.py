@@ -3,6 +3,7 @@
 import re
 from bisect import bisect
 from collections import Counter
+from functools import cached_property
 from typing import NamedTuple
 
 from iree_heur.toolchain.flags import CommandLine
@@ -31,9 +32,13 @@ class Diagnostic(NamedTuple):
         return f"{place}{label}{self.message}{self.excerpt}\n"
 
 
-class Source(NamedTuple):
-    name: str
-    lines: list[str]
+class Source:
+    def __init__(self, name: str, content: bytes) -> None:
+        self.name, self._content = name, content
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return re.split("\r?\n", self._content.decode(errors="replace"))
 
     def diagnostic(self, location: str, severity: str, message: str) -> Diagnostic:
         """`location` is a printed MLIR location."""

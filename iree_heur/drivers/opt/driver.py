@@ -3,8 +3,10 @@
 Native passes read LLVM's global flags, which only a process of their own can set.
 """
 
-import re
+import sys
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -63,6 +65,18 @@ def _iree_opt(arguments: list[str], stdin: bytes = b"") -> Result:
     return Result(result.returncode, result.stdout, stderr)
 
 
+@contextmanager
+def _hidden(module: str) -> Iterator[None]:
+    """Within the block, the module cannot be imported, unless it already is."""
+    modules: dict[str, object] = sys.modules  # type: ignore[assignment]
+    modules.setdefault(module, None)
+    try:
+        yield
+    finally:
+        if modules[module] is None:
+            del modules[module]
+
+
 class _Run:
     def __init__(
         self, line: CommandLine, policy: Policy, path: str, content: bytes, directory: Path
@@ -88,10 +102,10 @@ class _Run:
         assert isinstance(first, Native)
         with ThreadPoolExecutor(1) as pool:  # MLIR loads while the first stage parses
             started = pool.submit(self._first, first)
-            from iree_heur.drivers.opt.python_stage import PythonRunner
+            with _hidden("numpy"):  # MLIR does without, and then loads in half the time
+                from iree_heur.drivers.opt.python_stage import PythonRunner
 
-            text = self.content.decode(errors="replace")
-            source = Source("<stdin>" if self.path == "-" else self.path, re.split("\r?\n", text))
+            source = Source("<stdin>" if self.path == "-" else self.path, self.content)
             chunks = started.result()
         if not any(chunks):
             return self._result(chunks, [], source)

@@ -1,5 +1,6 @@
 """The `iree-heur-opt` command."""
 
+import gc
 import sys
 
 from iree_heur.drivers.opt import driver
@@ -42,4 +43,7 @@ def run(arguments: list[str]) -> int:
 
 
 def main() -> int:
-    return process.guarded("iree-heur-opt", lambda: run(sys.argv[1:]), failure=1)
+    gc.set_threshold(200_000)  # the usual pace takes a tenth of the time, and finds next to nothing
+    status = process.guarded("iree-heur-opt", lambda: run(sys.argv[1:]), failure=1)
+    gc.freeze()  # nor is a collection on the way out of any use
+    return status

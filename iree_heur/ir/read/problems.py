@@ -1,6 +1,7 @@
 """Reads a root op into a `Problem`."""
 
 import re
+from functools import cache
 from math import prod
 
 from iree.compiler import ir
@@ -21,6 +22,7 @@ class Reader:
 
     def __init__(self) -> None:
         self._tensors: dict[ir.Type, tuple[Sizes, str]] = {}
+        self._spell = cache(str)
         self._structures: dict[object, Structure] = {}
 
     def tensor(self, value: ir.Value) -> tuple[Sizes, str]:
@@ -28,8 +30,8 @@ class Reader:
         kind = value.type
         if (known := self._tensors.get(kind)) is None:
             if isinstance(kind, ir.ShapedType):
-                shape = tuple([max(size, DYNAMIC) for size in kind.shape])
-                known = shape, str(kind.element_type)
+                shape = tuple([size if size >= 0 else DYNAMIC for size in kind.shape])
+                known = shape, self._spell(kind.element_type)
             else:
                 known = (), str(kind)
             self._tensors[kind] = known

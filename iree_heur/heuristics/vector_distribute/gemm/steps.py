@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import lru_cache
+from math import gcd
 from typing import Annotated, Literal, NamedTuple
 
 from iree_heur.heuristics.iree_quirks import vector_distribute as quirks
@@ -17,6 +18,7 @@ from iree_heur.model.problem import bit_width
 from iree_heur.model.target import Intrinsic, Target
 
 Kind = Literal["small", "large", "conv"]
+_BEYOND = 256  # a multiple of each side of every intrinsic
 
 
 class Rules(NamedTuple):
@@ -46,7 +48,9 @@ def seeds(case: Gemm, kind: Kind) -> TileSeeds:
 def order_intrinsics(case: Gemm) -> tuple[Intrinsic, ...]:
     """The target's intrinsics for the operands, best first, with those that accumulate wider."""
     sizes = map(quirks.huge_as_negative, case.m + case.n + case.k)
-    ordered = _ordered(case.target, case.rules.intrinsics, *sizes)
+    # Of a size beyond every intrinsic only the alignment counts, so many share one order.
+    alike = (size if size < _BEYOND else _BEYOND + gcd(size, _BEYOND) for size in sizes)
+    ordered = _ordered(case.target, case.rules.intrinsics, *alike)
     return tuple(each for each in ordered if can_widen(each, case.types[:3]))
 
 
