@@ -79,6 +79,22 @@ def test_a_spec_outlives_a_new_name_and_a_new_layer_and_links_with_irees_own():
     assert stock(path, SPEC, "--iree-codegen-enable-default-tuning-specs") == expected
 
 
+def test_under_tuned_a_spec_takes_a_short_epilogue_and_leaves_one_that_needs_another_config():
+    seeds = "seeds.default.gemm.medium = { subgroups = 1, mn_tiles = 16, k_bits = 512 }"
+    policy = file("p.toml", f'base = "tuned"\nmend.default.idle_share = 0\n{seeds}')
+    write_spec([*FLAGS, file("old.mlir", matmul("old")), "-o", "spec.mlir"], policy)
+    names = enumerate(("xori", "muli") * 30)
+    steps = "".join(f"%t{at + 1} = arith.{name} %t{at}, %x : i32\n" for at, name in names)
+    long = matmul("long", result="%sum").replace(
+        "linalg.yield %more", f"%t0 = arith.addi %more, %x : i32\n{steps}linalg.yield %t60"
+    )
+    path = file("new.mlir", matmul("short", result="%sum") + long)
+    plain, wanted = stock(path), ours(path, policy)
+    tiles = {name: re.findall(r"workgroup = \[.*?\]", text) for name, text in wanted.items()}
+    assert tiles["short"] != tiles["long"]
+    assert stock(path, SPEC) == {"short": wanted["short"], "long": plain["long"]} != plain
+
+
 def test_a_spec_spares_a_dispatch_like_another_that_is_to_keep_stocks_config():
     """As when --verify goes back to stock's config for one of them."""
     programs = {

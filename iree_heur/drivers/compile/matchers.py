@@ -4,11 +4,13 @@ Each check fails silently, which ends its entry. Ops are in the generic form whe
 the same in every supported IREE.
 """
 
+import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from iree.compiler import ir
 
+from iree_heur.drivers.compile import epilogues
 from iree_heur.ir.read import walk
 from iree_heur.model.graph import FILL, GENERIC, STORES
 from iree_heur.model.problem import Problem
@@ -101,8 +103,8 @@ class Checks:
         buffers = {walk.producer(load.operands[0]), walk.producer(store.operands[1])}
         self._exactly(len(buffers), self._merged(read, self._producer(user, 1)))
 
-    def root_alone(self, root: ir.Operation) -> None:
-        """The op, leading a dispatch in which anything else is elementwise."""
+    def root_alone(self, root: ir.Operation) -> str:
+        """The op, leading a dispatch in which anything else is elementwise. Returns those."""
         (handle,) = self.find(1, _signature(root))
         self.handles[root] = handle
         self._body(root)
@@ -116,6 +118,22 @@ class Checks:
             for ops in (self._merged(handle, maps), every)
         ]
         self.lines.append(f"transform.match.param.cmpi eq {', '.join(counts)} : {_COUNT}")
+        return maps
+
+    def root_and_short_epilogue(self, root: ir.Operation) -> None:
+        maps = self.root_alone(root)
+        for at in range(len(root.operands) - 1):
+            self._operand(root, at)
+        within = f"%all = transform.structured.match in %map {_SAME}"
+        each = f"{{ ^bb0(%map: {OP}): {within} transform.yield %all : {OP} }}"
+        self._at_most(epilogues.MOST_OPS, f"foreach {maps} : {OP} -> {OP} {each}")
+        for most, names in ((0, epilogues.COSTLY), (_most_loads(root), (_LOAD,))):
+            self._at_most(most, f"structured.match ops{{{json.dumps(names)}}} in %function {_SAME}")
+
+    def _at_most(self, most: int, finder: str) -> None:
+        count = self._bind(f"num_associations {self._bind(finder)} : ({OP}) -> {_COUNT}")
+        limit = self._bind(f"param.constant {most} : i64 -> {_COUNT}")
+        self.lines.append(f"transform.match.param.cmpi le {count}, {limit} : {_COUNT}")
 
     def whole(self, body: walk.Body) -> None:
         """Every op that takes a tensor, and where each tensor comes from."""
@@ -150,6 +168,25 @@ def leads_maps(body: walk.Body, problem: object) -> bool:
         for op in body.ops
         if op != root
     )
+
+
+def has_short_epilogue(body: walk.Body) -> bool:
+    """Whether `root_and_short_epilogue` matches, where `root_alone` does."""
+    root = body.root
+    assert root is not None
+    names = [each.name for each in _nested(root.parent)]
+    sources = [walk.producer(operand) for operand in list(root.operands)[:-1]]
+    return (
+        all(each is not None and each.name == _LOAD for each in sources)
+        and sum(len(_nested(op)) + 1 for op in body.ops if op != root) <= epilogues.MOST_OPS
+        and names.count(_LOAD) <= _most_loads(root)
+        and set(names).isdisjoint(epilogues.COSTLY)
+    )
+
+
+def _most_loads(root: ir.Operation) -> int:
+    sources = {walk.producer(operand) for operand in root.operands}
+    return sum(each is not None and each.name == _LOAD for each in sources) + epilogues.MOST_LOADS
 
 
 def _round_trip(root: ir.Operation) -> tuple[ir.Operation | None, ir.Operation | None]:

@@ -10,16 +10,14 @@ from typing import NamedTuple
 
 from iree.compiler import ir
 
-from iree_heur.drivers.compile import matchers
+from iree_heur.drivers.compile import epilogues, matchers
 from iree_heur.drivers.compile.arguments import spec_flag
 from iree_heur.drivers.compile.matchers import OP, READS, Checks
 from iree_heur.ir.configurer import Selection
-from iree_heur.model.dispatch import Dispatch
-from iree_heur.model.graph import Graph
 from iree_heur.model.lowering import attributes, tile_sizes_config
-from iree_heur.support.errors import PolicyError
 
 _ROOT = "its root op, with any elementwise ops around it"
+_SHORT = "its root op, with a short epilogue or none"
 _WHOLE = "all its ops"
 _NAME = "all its ops and its name, since one like it needs another config"
 
@@ -78,8 +76,12 @@ def _entries(selections: Sequence[Selection], anywhere: Container[object]) -> li
         dispatch, config = selection.dispatch, selection.decision.config
         if dispatch is None or config is None or not _differs(selection):
             continue
-        if _ROOT in by_extent and not (dispatch.key in anywhere or _ignores_fusion(selection)):
+        if _ROOT in by_extent and not (
+            dispatch.key in anywhere or epilogues.holds_with_any(selection)
+        ):
             del by_extent[_ROOT]
+            if _SHORT in by_extent and not epilogues.holds_with_short(selection):
+                del by_extent[_SHORT]
         target = _target(selection)
         agreed = (key for key, each in by_extent.items() if len(outcomes[target, *each.lines]) == 1)
         extent = next(agreed, _NAME)
@@ -91,34 +93,15 @@ def _entries(selections: Sequence[Selection], anywhere: Container[object]) -> li
 
 def _ways(selection: Selection) -> dict[str, Checks]:
     """To recognise the dispatch, the widest first."""
-    body, ways = selection.body, {_ROOT: Checks(), _WHOLE: Checks(), _NAME: Checks()}
+    body, ways = selection.body, defaultdict[str, Checks](Checks)
     if matchers.leads_maps(body, selection.dispatch and selection.dispatch.problem):
         ways[_ROOT].root_alone(body.root)
-    else:
-        del ways[_ROOT]
+        if matchers.has_short_epilogue(body):
+            ways[_SHORT].root_and_short_epilogue(body.root)
     ways[_WHOLE].whole(body)
     ways[_NAME].find(1, f"attributes {{sym_name = {selection.function.attributes['sym_name']}}}")
     ways[_NAME].whole(body)
     return ways
-
-
-class _ReadsOtherOps(Exception):
-    pass
-
-
-def _unread() -> Graph:
-    raise _ReadsOtherOps
-
-
-def _ignores_fusion(selection: Selection) -> bool:
-    """Whether the policy comes to this config, fused or not, without a look at the other ops."""
-    assert selection.heuristic and selection.dispatch
-    alike = (Dispatch(selection.dispatch.problem, _unread, is_fused=f) for f in (False, True))
-    try:
-        configs = {selection.heuristic.decide(each).config for each in alike}
-    except (_ReadsOtherOps, PolicyError):  # a Python step's exception comes as the latter
-        return False
-    return configs == {selection.decision.config}
 
 
 def _differs(selection: Selection) -> bool:

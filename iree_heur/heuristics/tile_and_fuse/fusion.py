@@ -4,7 +4,7 @@ from iree_heur.heuristics.mma.case import Case
 from iree_heur.model.graph import FILL, Graph, Op
 
 # About how many instructions an element takes, from where compiled epilogues stop being unrolled.
-_INSTRUCTIONS = {
+INSTRUCTIONS = {
     "linalg.yield": 0,
     "arith.constant": 0,
     "arith.divf": 11,
@@ -46,7 +46,7 @@ def epilogue_instructions(case: Case, is_ragged: bool, adds_old_result: bool) ->
     followers = _followers(case.fused.graph) if case.fused else []
     if not followers:
         return 0
-    count = sum(_INSTRUCTIONS.get(each.name, 1) for op in followers for each in op.body)
+    count = sum(INSTRUCTIONS.get(each.name, 1) for op in followers for each in op.body)
     count += adds_old_result
     if is_ragged:
         loads = sum(map(_whole_inputs, followers)) + adds_old_result
