@@ -90,7 +90,7 @@ def test_under_tuned_a_spec_takes_a_short_epilogue_and_leaves_one_that_needs_ano
     )
     path = file("new.mlir", matmul("short", result="%sum") + long)
     plain, wanted = stock(path), ours(path, policy)
-    tiles = {name: re.findall(r"workgroup = \[.*?\]", text) for name, text in wanted.items()}
+    tiles = {name: re.findall(r"subgroup = \[.*?\]", text) for name, text in wanted.items()}
     assert tiles["short"] != tiles["long"]
     assert stock(path, SPEC) == {"short": wanted["short"], "long": plain["long"]} != plain
 
