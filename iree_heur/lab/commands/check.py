@@ -8,14 +8,14 @@ from iree_heur.drivers.kernels.builder import Builder
 from iree_heur.drivers.kernels.items import Item, decisions
 from iree_heur.heuristics.occupancy import occupancy
 from iree_heur.heuristics.select import Decision
-from iree_heur.lab.report import columns
+from iree_heur.lab.commands import explain
+from iree_heur.lab.report import columns, differences, health, plots, weights
 from iree_heur.lab.report.columns import Columns
-from iree_heur.lab.report.forms import Report, Table, cell
-from iree_heur.lab.report.plots import roofline
+from iree_heur.lab.report.forms import Report, Story, Table
 from iree_heur.policy.policy import Policy
 from iree_heur.toolchain.kernels import Kernel, tally, unread
 
-_RESOURCES = ("vgprs", "agprs", "spills", "scratch", "lds", "occupancy")
+_BENEATH = ("config", "before", "after", "differs", "in the dump", "finding")
 
 
 class _Side(NamedTuple):
@@ -31,10 +31,32 @@ class _Side(NamedTuple):
         faults, is_stock = self.decision.faults(), self.policy.is_upstream
         return "; ".join(each.text for each in faults if is_stock or each.kind == "miscompiles")
 
+    def finding(self) -> str | None:
+        if self.item.failure:
+            return self.item.reason
+        return (self.kernel and self.kernel.finding()) or None
+
+    @property
+    def is_uncompiled(self) -> bool:
+        return bool(self.item.failure or (self.kernel and self.kernel.status == "not compiled"))
+
+    def config_cell(self) -> str | None:
+        if self.decision.config:
+            return self.decision.config.describe()
+        return None if self.item.failure else f"left to stock: {self.decision.reason}"
+
 
 class _Checked(NamedTuple):
     now: _Side
     was: _Side | None  # under the baseline
+
+    @property
+    def has_moved(self) -> bool:
+        return not (self.was and columns.is_same(self.was.decision.config, self.now.decision.config))
+
+    def stories(self) -> list[Story]:
+        sides = filter(None, (self.was, self.now))
+        return [s for each in sides for s in explain.stories(each.item, each.policy, each.decision)]
 
 
 def report(
@@ -44,17 +66,22 @@ def report(
     builder: Builder,
     run: bool = False,
 ) -> Report:
-    items = _data_tiled(items, builder)
-    checked = _built(_decided(items, policies, baseline), builder, run)
+    checked = _built(_decided(_data_tiled(items, builder), policies, baseline), builder, run)
     rows = [_row(each, run) for each in checked]
-    shown = [pair for pair in zip(checked, rows, strict=True) if pair[0].now.kernel]
+    count = len(policies)
+    summaries = [_summary(checked[at::count], rows[at::count], baseline) for at in range(count)]
+    work = f"{builder.compiled} compiled, {builder.reused} from the cache"
+    if count == 1:
+        summaries = [f"{summaries[0]} ({work})."]
+    else:
+        pairs = zip(policies, summaries, strict=True)
+        summaries = [*(f"{policy.label}: {text}." for policy, text in pairs), f"{work}."]
     notes = dict.fromkeys(row["note"] for row in rows if run and row["note"])
-    summary = _summary(checked, rows, baseline, run)
-    summary += f" ({builder.compiled} compiled, {builder.reused} from the cache)."
-    parts = [_table(shown, len(policies) > 1, run), *notes, summary]
-    plot = partial(roofline, [each.now.item for each in checked], policies[0], rows)
+    parts = [_table(checked, rows, count), weights.caveat(rows), *notes, *summaries]
     title = f"check under {'; '.join(policy.name for policy in policies)}"
-    return Report(title, rows, parts, plot, status=int(any(row["finding"] for row in rows)))
+    title += f", against {baseline.name}" if baseline else ""
+    status = int(any(row["finding"] for row in rows))
+    return Report(title, rows, parts, partial(plots.resources, rows), status)
 
 
 def _data_tiled(items: Sequence[Item], builder: Builder) -> list[Item]:
@@ -72,6 +99,8 @@ def _data_tiled(items: Sequence[Item], builder: Builder) -> list[Item]:
 def _decided(
     items: Sequence[Item], policies: Sequence[Policy], baseline: Policy | None
 ) -> list[_Checked]:
+    """By item, and by policy within one item."""
+
     def sides(policy: Policy) -> list[_Side]:
         pairs = zip(items, decisions(items, policy), strict=True)
         return [_Side(item, policy, decision) for item, decision in pairs]
@@ -81,14 +110,10 @@ def _decided(
     return [_Checked(now, was) for was, row in zip(earlier, by_item, strict=True) for now in row]
 
 
-def _has_moved(each: _Checked) -> bool:
-    return each.was is None or each.was.decision.config != each.now.decision.config
-
-
 def _built(checked: list[_Checked], builder: Builder, run: bool) -> list[_Checked]:
     def is_wanted(each: _Checked) -> bool:
         # Nothing says what moved in a program that fails before selection.
-        return _has_moved(each) or each.now.item.failure is not None
+        return each.has_moved or each.now.item.failure is not None
 
     def built(side: _Side) -> _Side:
         return side._replace(kernel=next(kernels)._replace(fault=side.fault()))
@@ -106,37 +131,32 @@ def _row(each: _Checked, run: bool) -> Columns:
     row = columns.identity(item) | {"policy": policy.name} | columns.outcome(decision)
     row |= {"status": kernel.status if kernel else "unchanged"} | _resources(each.now)
     row["seconds"] = kernel and round(kernel.seconds, 2)
-    row["finding"] = (kernel and kernel.finding()) or None
+    row["finding"] = each.now.finding()
     row["note"] = next(iter(unread([kernel])), None) if kernel else None
     if run:
         row |= _numbers(row, kernel)
     if each.was:
-        row |= {"moved": _has_moved(each)} | _against(each.now, each.was)
-    return row
+        row |= {"moved": each.has_moved} | _against(each.now, each.was)
+    return row | columns.of_dump(item) | weights.columns(item)
 
 
 def _resources(side: _Side) -> Columns:
     kernel, target = side.kernel, side.item.machine.target
-    found = {name: kernel and getattr(kernel, name) for name in _RESOURCES[:-1]}
-    if kernel is None or kernel.vgprs is None or not kernel.threads:
-        return found | {"occupancy": None}
-    file, shared = side.policy.rules(target).register_file, kernel.lds or 0
-    waves = occupancy(
-        target, file, kernel.threads, kernel.vgprs, shared, kernel.sgprs, kernel.lanes
-    )
-    return found | {"occupancy": waves}
+    found = {name: getattr(kernel, name, None) for name in health.RESOURCES}
+    if kernel and kernel.vgprs is not None and kernel.threads:
+        file, shared = side.policy.rules(target).register_file, kernel.lds or 0
+        found["occupancy"] = occupancy(
+            target, file, kernel.threads, kernel.vgprs, shared, kernel.sgprs, kernel.lanes
+        )
+    return found
 
 
 def _numbers(row: Columns, kernel: Kernel | None) -> Columns:
+    result: Columns = dict.fromkeys(("numbers", "ran", "compared"))
     verdict = kernel.verdict if kernel else None
     if verdict is None:
-        return {
-            "numbers": None,
-            "ran": None,
-            "compared": None,
-            "note": "Those that have not moved are not run.",
-        }
-    result: Columns = {"numbers": verdict.numbers, "ran": verdict.scope or None, "compared": None}
+        return result | {"note": "Those that have not moved are not run."}
+    result |= {"numbers": verdict.numbers, "ran": verdict.scope or None}
     if verdict.numbers == "right":
         result["compared"] = verdict.detail
     elif verdict.numbers is None:
@@ -154,73 +174,63 @@ def _is_worse(kernel: Kernel, reference: Kernel) -> bool:
     )
 
 
-def _is_uncompiled(side: _Side) -> bool:
-    return bool(side.item.failure or (side.kernel and side.kernel.status == "not compiled"))
-
-
 def _against(now: _Side, was: _Side) -> Columns:
-    kernel, reference = now.kernel, was.kernel
     before = {"policy": was.policy.name} | columns.of_config(was.decision.config)
-    before |= {"status": reference and reference.status} | _resources(was)
-    before["finding"] = (reference and reference.finding()) or None
-    row = {f"baseline_{key}": value for key, value in before.items()}
-    if kernel and reference and _is_worse(kernel, reference):
-        row["finding"] = f"{kernel.finding()} (was {reference.finding() or 'clean'})"
-    elif not _is_uncompiled(now):
-        row["finding"] = None
+    before |= {"status": was.kernel and was.kernel.status} | _resources(was)
+    before["finding"] = was.finding()
+    row = {f"baseline_{key}": value for key, value in before.items()} | {"standing_finding": None}
+    if now.kernel and was.kernel and _is_worse(now.kernel, was.kernel):
+        row["finding"] = f"{now.finding()} (was {was.finding() or 'clean'})"
+    elif not now.is_uncompiled:
+        row |= {"finding": None, "standing_finding": now.finding()}
     return row
 
 
-def _summary(
-    checked: list[_Checked], rows: list[Columns], baseline: Policy | None, run: bool
-) -> str:
+def _summary(checked: list[_Checked], rows: list[Columns], baseline: Policy | None) -> str:
+    """Of one policy."""
     kernels = [each.now.kernel for each in checked if each.now.kernel]
     found = sum(bool(row["finding"]) for row in rows)
-    uncompiled = sum(_is_uncompiled(each.now) for each in checked)
+    uncompiled = sum(each.now.is_uncompiled for each in checked)
     if baseline:
-        moved = sum(map(_has_moved, checked))
+        moved = sum(each.has_moved for each in checked)
         clauses = [f"{moved} of {len(rows)} moved from {baseline.name}"]
-        clauses.append(f"{found - uncompiled} got worse")
-        if unchanged := len(rows) - len(kernels):
-            clauses.append(f"the {unchanged} that did not move were not compiled")
+        clauses += [f"{found - uncompiled} got worse", *health.changes(rows)]
     else:
         clauses = [f"{found} of {len(rows)} have findings"]
     if uncompiled:
         clauses.append(f"{uncompiled} not compiled, which is no pass")
-    if run:
-        clauses.append(tally(each.verdict for each in kernels if each.verdict))
+    if verdicts := [each.verdict for each in kernels if each.verdict]:
+        clauses.append(tally(verdicts))
     return "; ".join([*clauses, *unread(kernels)])
 
 
-def _table(shown: list[tuple[_Checked, Columns]], has_policies: bool, run: bool) -> Table:
+def _table(checked: list[_Checked], rows: list[Columns], policies: int) -> Table:
+    shown = [at for at in weights.heaviest_first(rows) if checked[at].now.kernel]
+    shares, programs = weights.cells(rows), health.programs_to_name(rows)
     lines = []
-    for each, row in shown:
+    for at in shown:
+        (now, was), row = checked[at], rows[at]
         line = {key: row[key] for key in ("name", "problem", "target")}
-        line["policy"] = row["policy"] if has_policies else None
-        if each.was:
-            line["before"] = row["baseline_config"] or "left to stock"
-        line["after" if each.was else "config"] = row["config"] or "left to stock"
-        line |= {key: _resource_cell(row, key) for key in _RESOURCES}
-        if run:
-            line |= {"numbers": row["numbers"] or "not run", "ran": row["ran"]}
-        lines.append(line | {"finding": row["finding"] or _no_worse(each)})
-    headers = list(lines[0]) if lines else []
-    return Table(headers, [list(line.values()) for line in lines], ("before", "after", "finding"))
+        line |= {"policy": now.policy.label if policies > 1 else None, **shares[at]}
+        line["program"] = line["program"] or programs[at]
+        line |= _config_cells(now, was, first=checked[at - at % policies].now)
+        lines.append(line | health.cells(row))
+    return Table.of(
+        lines,
+        beneath=_BENEATH,
+        stories=[checked[at].stories for at in shown],
+        sources=[rows[at] for at in shown],
+    )
 
 
-def _resource_cell(row: Columns, key: str) -> str:
-    def value(side: str) -> str:
-        is_unread = row[f"{side}status"] == "ok" and row[f"{side}spills"] is None
-        return "?" if is_unread else cell(row[side + key])
-
-    now = value("")
-    was = value("baseline_") if "moved" in row else now
-    return now if was == now else f"{was or '-'} → {now or '-'}"
-
-
-def _no_worse(each: _Checked) -> str | None:
-    """What a kernel had or still has, where it did not get worse."""
-    if not (each.was and each.was.kernel and each.now.kernel and each.was.kernel.finding()):
-        return None
-    was, now = each.was.kernel.finding(), each.now.kernel.finding()
-    return f"no worse: {now} (was {was})" if now else f"mended (was {was})"
+def _config_cells(now: _Side, was: _Side | None, first: _Side) -> Columns:
+    """`first` is the same item under the first of the policies."""
+    if was:
+        cells = {"before": was.config_cell(), "after": now.config_cell()}
+    else:
+        cells = {"config": now.config_cell()}
+    config, compared = now.decision.config, (was or first).decision.config
+    return cells | {
+        "differs": differences.beyond_short_form(compared, config),
+        "in the dump": columns.dump_cell(now.item.dumped, config),
+    }
