@@ -14,7 +14,7 @@ import sys
 from measure import BIN
 from models import MODELS, TO_F16, imported
 
-PUBLIC = ("minilm-static", "resnet50", "mobilenet", "distilgpt2")
+PUBLIC = ("minilm-static", "resnet50", "mobilenet-v2", "distilgpt2")
 TARGETS = ("mi355x", "mi300x", "rx9070xt", "gfx1100", "gfx1151")
 
 
