@@ -184,6 +184,7 @@ class Latency(NamedTuple):
     uneven: Charge
     odd_subgroups: Charge
     odd_step: Charge
+    short_step: Charge
     long_step: Charge
     store_gbps: Positive
     exposed_store_gbps: Positive

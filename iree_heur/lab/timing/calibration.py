@@ -18,9 +18,9 @@ from iree_heur.policy.policy import built_in
 FITTED = Latency._fields[Latency._fields.index("launch_us") :]
 _SLOWEST = 4  # times the best: a slower config has a cause that the model does not know
 _MOST_EXCESS = 0.15  # past this a kernel spills, and how much is not the constants' doing
-_FOCUS = 3  # a config's weight falls with this power of its time
+_FOCUS = 5  # a config's weight falls with this power of its time
 _LEVEL = 0.3  # how much a problem's common error counts; the rest does not change its ranking
-_OUTLIER = 0.1  # a larger error in log time counts linearly
+_OUTLIER = 0.3  # a larger error in log time counts linearly
 _PRIOR = 0.017  # pulls a constant that the times do not settle towards its start
 _CONTENDER = 1.5  # the error is measured on configs predicted within this of the best
 

@@ -9,12 +9,12 @@ from iree_heur.heuristics.mma.schedule import Schedule
 from iree_heur.heuristics.occupancy import occupancy
 from iree_heur.heuristics.tile_and_fuse import cost, registers
 from iree_heur.heuristics.tile_and_fuse.latency import terms
-from iree_heur.heuristics.tile_and_fuse.latency.terms import Grid, Usage
+from iree_heur.heuristics.tile_and_fuse.latency.terms import LINE_BYTES, Grid, Usage
 from iree_heur.heuristics.tile_and_fuse.plan import Plan, buffer_count
 from iree_heur.model.problem import bit_width, ceil_div
 from iree_heur.model.target import Intrinsic, Target
 
-_LINE_BYTES, _LOAD_BYTES, _ROW_PADDING_BYTES, _REGISTER_BYTES = 128, 16, 8, 4
+_LOAD_BYTES, _ROW_PADDING_BYTES, _REGISTER_BYTES = 16, 8, 4
 _FIXED_REGISTERS, _MOST_FRAGMENT_REGISTERS = 16, 48
 _SAFE_SHARE = 0.9  # of the budget: few compiled kernels spill below it, and half of those above
 _SIMDS = 4  # where the target does not say
@@ -95,7 +95,7 @@ def usage(case: Case, schedule: Schedule, dma: bool = False, buffers: int = 1) -
     return Usage(
         matrix_cycles=2 * m * n * k * batch / (_flops(case) * _rate(target, intrinsic)),
         tile_bytes=rows * step_bytes,
-        line_bytes=rows * ceil_div(step_bytes, _LINE_BYTES) * _LINE_BYTES,
+        line_bytes=rows * ceil_div(step_bytes, LINE_BYTES) * LINE_BYTES,
         fragment_bytes=threads * fragments * fragment_bytes * depth,
         subgroups=subgroups,
         simds_per_subgroup=simds / subgroups,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from iree_heur.heuristics.rules import Latency
 
 _NS = 1e-3  # also the time of a byte at 1 GB/s, and of a cycle at 1 GHz
-_LONG_STEP_BYTES = 256
+LINE_BYTES, _LONG_STEP_BYTES = 128, 256
 
 
 class Usage(NamedTuple):
@@ -24,7 +24,7 @@ class Usage(NamedTuple):
     uneven_loads: float = 0  # those in a loop that some threads leave early: not prefetched
     odd_subgroups: float = 0  # their number is no power of two
     odd_step: float = 0  # nor is the K step
-    step_bytes: float = 0  # of one row
+    step_bytes: float = LINE_BYTES  # of one row
     pressure: float = 0  # the share of a thread's registers in use
     excess: float = 0  # the share by which those that must stay live pass the safe limit
     bare_rows: float = 0  # no room is left to pad the rows in shared memory
@@ -85,6 +85,7 @@ def step(constants: Latency, usage: Usage) -> Step:
         + constants.uneven * (usage.uneven_loads > 0)
         + constants.odd_subgroups * usage.odd_subgroups
         + constants.odd_step * usage.odd_step
+        + constants.short_step * (usage.step_bytes < LINE_BYTES)
         + constants.long_step * usage.step_bytes / _LONG_STEP_BYTES
     )
     return Step(
