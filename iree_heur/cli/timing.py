@@ -10,7 +10,6 @@ from iree_heur.lab.inputs.shapes import element_type
 from iree_heur.lab.timing import table
 from iree_heur.lab.timing.records import Record
 from iree_heur.lab.timing.stopwatch import Stopwatch
-from iree_heur.policy.loading import load_policy
 from iree_heur.policy.policy import Policy
 from iree_heur.support.errors import HeurError
 from iree_heur.toolchain import devices, targets, trials
@@ -63,7 +62,7 @@ def bench(arguments: list[str]) -> int:
         _runs_kernels(command)
         command.add("--table", metavar="FILE", help="also add the times to this timing table")
         options = command.parse(arguments)
-        policies = list(map(load_policy, options.policy or ["upstream"]))
+        policies = command.policies()
         on, items = _problems(command, policies)
         return command.emit(bench.report(items, policies, _stopwatch(command, on), options.table))
 
@@ -118,8 +117,6 @@ def _records(command: Command, policy: Policy) -> list[Record]:
     options, dtype = command.options, element_type(command.options.dtype)
     chips = {targets.bare_name(name): machine(name, policy).target.arch for name in options.target}
     paths = table.paths_in(options.inputs)
-    options.inputs += paths  # so that no output overwrites a table in a folder
-    command.guard(options.output)
     records = [record for path in paths for record in table.read(path, chips, dtype)]
     if absent := set(chips) - {record.chip for record in records}:
         raise HeurError(f"the table has no rows for {min(absent)}")
