@@ -5,7 +5,6 @@ from math import inf
 
 from iree_heur.cli.options import Command, positive
 from iree_heur.drivers.kernels.items import Item, Machine, machine
-from iree_heur.lab.inputs import programs
 from iree_heur.lab.inputs.shapes import element_type
 from iree_heur.lab.timing import table
 from iree_heur.lab.timing.records import Record
@@ -32,10 +31,12 @@ def _runs_kernels(command: Command) -> None:
 
 
 def _problems(command: Command, policies: Sequence[Policy]) -> tuple[Machine, list[Item]]:
+    from iree_heur.lab.timing import alone
+
     machines = command.machines(*policies)
     if len(machines) > 1:
         raise HeurError("one device has one target: name only that")
-    return machines[0], list(map(programs.as_shape, command.items(machines)))
+    return machines[0], alone.timeable(command.items(machines), command.builder)
 
 
 def _stopwatch(command: Command, on: Machine) -> Stopwatch:

@@ -6,6 +6,7 @@ It is a process of its own, since a faulty kernel takes the device context with 
 import signal
 import sys
 from itertools import cycle
+from math import prod
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -15,7 +16,7 @@ import numpy as np
 
 from iree_heur.toolchain.child_process import append, messages
 from iree_heur.toolchain.devices import Device
-from iree_heur.toolchain.trials import Job, Module, Trial
+from iree_heur.toolchain.trials import RAW, Expected, Job, Module, Trial
 
 
 class _Device:
@@ -25,6 +26,8 @@ class _Device:
         self.hal = runtime.create_hal_module(self.instance, self.device)
 
     def upload(self, raw: Any, element: str) -> Any:
+        if element == RAW:
+            return self.upload(raw.view(np.uint8), "UINT_8").get_buffer()
         return self.device.allocator.allocate_buffer_copy(
             memory_type=runtime.MemoryType.DEVICE_LOCAL,
             allowed_usage=runtime.BufferUsage.DEFAULT,
@@ -34,7 +37,7 @@ class _Device:
         )
 
     def load(self, binary: bytes) -> Any:
-        """A function that runs the module on a list of buffers, and returns its result's."""
+        """A function that runs the module on a list of buffers, and returns its results."""
         module = runtime.VmModule.copy_buffer(self.instance, binary)
         context = runtime.VmContext(self.instance, modules=[self.hal, module])
         function = module.lookup_function("main")
@@ -42,18 +45,18 @@ class _Device:
         def call(arguments: Any) -> Any:
             results = runtime.VmVariantList(1)
             context.invoke(function, arguments, results)
-            return results.get_as_object(0, runtime.HalBufferView).get_buffer()
+            return results
 
         return call
 
     def arguments(self, trial: Trial, operands: list[Any] | None = None) -> Any:
         """With a fresh result, and fresh operands unless they are given."""
         if trial.takes_storage:  # all ones is a NaN, so an element left unwritten shows
-            unwritten = np.full(trial.expected.nbytes, 255, np.uint8)
-            result = self.upload(unwritten, "UINT_8").get_buffer()
+            sizes = (prod(each.shape) * each.values.itemsize for each in trial.expected)
+            results = [self.upload(np.full(size, 255, np.uint8), RAW) for size in sizes]
         else:  # it may add to the old result in place
-            result = self.upload(*trial.inputs[-1])
-        buffers = [*(operands or self.operands(trial)), result]
+            results = [self.upload(*trial.inputs[-1])]
+        buffers = [*(operands or self.operands(trial)), *results]
         values = runtime.VmVariantList(len(buffers))
         for each in buffers:
             values.push_ref(each)
@@ -63,18 +66,25 @@ class _Device:
         read = trial.inputs if trial.takes_storage else trial.inputs[:-1]
         return [self.upload(*each) for each in read]
 
-    def download(self, buffer: Any, like: Any) -> Any:
-        view = runtime.HalBufferView(buffer, [like.nbytes], runtime.HalElementType.UINT_8)
-        return runtime.DeviceArray(self.device, view).to_host().view(like.dtype).reshape(like.shape)
+    def download(self, results: Any, at: int, like: Expected) -> Any:
+        buffer = results.get_as_object(at, runtime.HalBufferView).get_buffer()
+        size = prod(like.shape) * like.values.itemsize
+        view = runtime.HalBufferView(buffer, [size], runtime.HalElementType.UINT_8)
+        return runtime.DeviceArray(self.device, view).to_host().view(like.values.dtype)
 
 
-def _mismatch(got: Any, expected: Any, tolerance: float) -> str | None:
-    wrong = ~(np.abs(got.astype(np.float32) - expected.astype(np.float32)) <= tolerance)
+def _mismatch(got: Any, expected: Expected) -> str | None:
+    wide = np.float32 if got.itemsize < 4 else got.dtype if got.dtype.kind == "f" else np.float64
+    sample, wrong = got[expected.places], np.isnan(got.astype(wide))
+    errors = np.abs(sample.astype(wide) - expected.values.astype(wide))
+    wrong[expected.places] = ~(errors <= expected.tolerance)
     if not wrong.any():
         return None
-    at = np.unravel_index(wrong.argmax(), wrong.shape)
-    first = f"result{list(map(int, at))} is {got[at]}, not {expected[at]}"
-    return f"{first}; {wrong.sum()} elements differ"
+    right, at = np.zeros_like(got), int(wrong.argmax())
+    right[expected.places] = expected.values
+    index = list(map(int, np.unravel_index(at, expected.shape)))
+    instead = "" if np.isnan(float(got[at])) else f", not {right[at]}"
+    return f"result{index} is {got[at]}{instead}; {wrong.sum()} elements differ"
 
 
 def _described(uri: str) -> Device:
@@ -90,8 +100,11 @@ def _checked(device: _Device, trial: Trial, module: Module, operands: list[Any])
     """The function to time, or what is wrong with its result."""
     call = device.load(module.binary)
     once = device.load(module.once) if module.once else call
-    result = device.download(once(device.arguments(trial, operands)), trial.expected)
-    return _mismatch(result, trial.expected, trial.tolerance) or call
+    results = once(device.arguments(trial, operands))
+    for at, expected in enumerate(trial.expected):
+        if wrong := _mismatch(device.download(results, at, expected), expected):
+            return wrong
+    return call
 
 
 def run(directory: Path) -> None:

@@ -14,6 +14,7 @@ from iree_heur.toolchain.child_process import child
 from iree_heur.toolchain.devices import Device
 
 ON_DEVICE = "on the device: "  # starts the detail of a failure that was not the compiler's
+RAW = "raw"  # passed as a buffer with no type
 _OPENING_SECONDS = 120
 _LEAST_PATIENCE = 5  # seconds for one call, however little of a budget is left
 Message = tuple[str, int, Any]
@@ -25,11 +26,19 @@ class Module(NamedTuple):
     once: bytes = b""  # the same with one run, where more would change the result
 
 
+class Expected(NamedTuple):
+    """One result."""
+
+    shape: tuple[int, ...]
+    values: Any  # flat, in the result's type
+    tolerance: Any  # one for all, or one for each
+    places: Any = slice(None)  # of the values in the flat result
+
+
 class Trial(NamedTuple):
-    inputs: list[tuple[Any, str]]  # the bits of each, and its HalElementType
-    expected: Any
-    tolerance: float
-    takes_storage: bool
+    inputs: list[tuple[Any, str]]  # the bits of each, and its HalElementType or RAW
+    expected: list[Expected]
+    takes_storage: bool  # for each result, after the inputs; if not, it adds to the last input
     warm_ups: int = 2
     repeats: int = 9
     copies: int = 1  # of the operands; each call takes the next

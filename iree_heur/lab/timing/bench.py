@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from statistics import geometric_mean
 
 from iree_heur.drivers.kernels.items import Item, heuristics
-from iree_heur.lab.inputs.typed import contraction_of
 from iree_heur.lab.report import columns
 from iree_heur.lab.report.columns import Columns
 from iree_heur.lab.report.forms import Report, Table
@@ -30,7 +29,7 @@ def report(
             ]
             table.append(path, item, stopwatch.label, kept)
         first = timings[decisions[0].config].time_us
-        work = operations(contraction) if (contraction := contraction_of(item)) else 0
+        work = operations(item)
         for policy, decision in zip(policies, decisions, strict=True):
             timing = timings[decision.config]
             time = timing.time_us
@@ -39,7 +38,7 @@ def report(
                 | {"policy": policy.name, "device": stopwatch.label}
                 | columns.outcome(decision)
                 | timing._asdict()
-                | {"tflops": time and round(work / time / 1e6, 3)}
+                | {"tflops": round(work / time / 1e6, 3) if time and work else None}
                 | {"speedup": time and first and round(first / time, 3)}
             )
     failed = sum(row["status"] not in ("ok", "skipped") for row in rows)

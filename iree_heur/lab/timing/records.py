@@ -9,6 +9,7 @@ from iree_heur.heuristics.tile_and_fuse.plan import Plan
 from iree_heur.lab.inputs.shapes import Shape
 from iree_heur.lab.inputs.sheets import Row
 from iree_heur.model.lowering import Lowering
+from iree_heur.model.target import Target
 from iree_heur.support.errors import HeurError
 
 
@@ -28,12 +29,26 @@ class Knobs(NamedTuple):
         return self._replace(tile_k=self.tile_k * self.intrinsic_k)
 
 
-Key = tuple[str, str] | Knobs  # a config's attributes, or its knobs
+class Written(NamedTuple):
+    """A dispatch that the lab has no notation for, as a program."""
+
+    label: str
+    text: str
+
+    def __str__(self) -> str:
+        return self.label
+
+    def program(self, target: Target) -> str:
+        return self.text
+
+
+Key = tuple[str, str, str] | Knobs  # a config's attributes, or its knobs
+_Place = tuple[str, Shape | Written, str]
 
 
 class Record(NamedTuple):
     chip: str
-    shape: Shape
+    shape: Shape | Written
     key: Key | None  # None for a row that holds no config's time
     time_us: float  # infinite if it failed
     name: str = ""
@@ -65,8 +80,14 @@ class ConfigTimes:
         return [each for each in times if isfinite(each)]
 
 
-def key_of(config: Lowering) -> Key:
-    return config.lowering_config(), config.translation_info()
+def identity(shape: object) -> tuple[str, str]:
+    """A table's `shape` and `program`."""
+    return str(shape), shape.text if isinstance(shape, Written) else ""
+
+
+def key_of(config: Lowering) -> tuple[str, str, str]:
+    others = (f"op {op}: {name} = {text}" for op, name, text in sorted(config.other_attributes()))
+    return config.lowering_config(), config.translation_info(), "; ".join(others)
 
 
 def knobs_of(plan: object) -> Knobs | None:
@@ -80,14 +101,14 @@ def knobs_of(plan: object) -> Knobs | None:
 
 def time_in(row: Row, column: str) -> float | None:
     time = row.number(column)
-    if time is not None and not time > 0:
+    if time is not None and not 0 < time < inf:
         raise HeurError(f"{column} is {row.text(column)}, not a positive time")
     return time
 
 
-def by_problem(records: Sequence[Record]) -> dict[tuple[str, Shape, str], ConfigTimes]:
+def by_problem(records: Sequence[Record]) -> dict[_Place, ConfigTimes]:
     """By chip, shape and run. Of two rows for one config, the later counts."""
-    found: dict[tuple[str, Shape, str], ConfigTimes] = {}
+    found: dict[_Place, ConfigTimes] = {}
     for record in records:
         times = found.setdefault((record.chip, record.shape, record.run), ConfigTimes(record.name))
         times.baseline_us = record.baseline_us or times.baseline_us

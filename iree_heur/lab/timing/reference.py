@@ -15,7 +15,7 @@ from iree_heur.lab.inputs.contraction import SCALE, Contraction
 from iree_heur.model.problem import bit_width
 from iree_heur.model.target import Target
 from iree_heur.support.errors import HeurError
-from iree_heur.toolchain.trials import Trial
+from iree_heur.toolchain.trials import Expected, Trial
 
 MAX_ELEMENTS = 2**30  # of one operand, once a convolution's windows are spread out
 _ROUNDING = {"f16": 2**-10, "bf16": 2**-7}
@@ -53,14 +53,14 @@ def trial(contraction: Contraction, target: Target | None = None) -> Trial:
         for at, element in enumerate(contraction.elements[:count])
     ]
     total = _contract(contraction, values) + (values[-1] if contraction.accumulates else 0)
-    acc = contraction.types.acc
+    stored = _TYPES[contraction.result or contraction.types.acc][0]
+    tolerance = _tolerance(contraction, target, largest=float(np.abs(total).max()))
     return Trial(
         inputs=[
             (_bits(each, element), _TYPES[element][1])
             for each, element in zip(values, contraction.elements, strict=False)
         ],
-        expected=np.ascontiguousarray(total).astype(_TYPES[contraction.result or acc][0]),
-        tolerance=_tolerance(contraction, target, largest=float(np.abs(total).max())),
+        expected=[Expected(total.shape, total.ravel().astype(stored), tolerance)],
         takes_storage=not contraction.accumulates,
     )
 

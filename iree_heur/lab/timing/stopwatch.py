@@ -8,12 +8,12 @@ from iree_heur.drivers.compile import launch
 from iree_heur.drivers.compile.job import Forced, Job
 from iree_heur.drivers.kernels.builder import Builder
 from iree_heur.drivers.kernels.items import Item
-from iree_heur.lab.inputs.contraction import Contraction
+from iree_heur.lab.inputs.attention import Attention
 from iree_heur.lab.inputs.typed import contraction_of
 from iree_heur.lab.timing.score import CPU_WARNING
 from iree_heur.lab.timing.table import COLD
 from iree_heur.model.lowering import Lowering
-from iree_heur.model.problem import bit_width, ceil_div
+from iree_heur.model.problem import ceil_div
 from iree_heur.policy.policy import built_in
 from iree_heur.support.errors import HeurError
 from iree_heur.toolchain import flags, kernels, trials
@@ -30,6 +30,24 @@ FOR_CPU = [
 _CALL_SECONDS, _OPERATIONS_A_SECOND, _BYTES_A_SECOND, _LEAST_SECONDS = 4e-3, 1e14, 1e12, 8e-6
 _COLD_BYTES, _MOST_COPIES = 2**29, 256  # twice the largest cache of any target
 OUT_OF_TIME = Measurement("skipped", detail="the budget ended")
+
+
+class _Work(NamedTuple):
+    program: str
+    trial: Trial
+    operations: int  # 0 if they are not known
+    in_place: bool  # so that a second run would change the result
+
+    @property
+    def bytes(self) -> int:
+        results = (prod(each.shape) * each.values.itemsize for each in self.trial.expected)
+        return int(sum(bits.nbytes for bits, _ in self.trial.inputs) + sum(results))
+
+    @property
+    def runs(self) -> int:
+        computing = self.operations / _OPERATIONS_A_SECOND
+        seconds = max(computing, self.bytes / _BYTES_A_SECOND, _LEAST_SECONDS)
+        return max(round(_CALL_SECONDS / seconds), 1)
 
 
 class Stopwatch(NamedTuple):
@@ -54,15 +72,16 @@ class Stopwatch(NamedTuple):
     ) -> list[Measurement]:
         """None leaves the choice to stock. After a failure past the deadline, all are skipped."""
         try:
-            contraction, trial = self._trial(item)
+            work = self._work(item)
         except HeurError as error:
             return [Measurement("skipped", detail=str(error))] * len(configs)
         timeout, line = self.builder.timeout, item.machine.line._replace(inputs=("-",))
-        program = contraction.function(in_place=trial.takes_storage).encode()
-        job = Job("compile", line, built_in("upstream"), (), stdin=program)
-        runs = 1 if self.cold else 2 if is_cpu(self.device) else _runs(contraction)
+        job = Job("compile", line, built_in("upstream"), (), stdin=work.program.encode())
+        runs = 1 if self.cold else 2 if is_cpu(self.device) else work.runs
+        copies = min(ceil_div(_COLD_BYTES, work.bytes), _MOST_COPIES) if self.cold else 1
+        trial = work.trial._replace(warm_ups=self.warm_ups, repeats=self.repeats, copies=copies)
         tasks = {
-            number: (_module, _forcing(job, item, config), runs, contraction.accumulates, timeout)
+            number: (_module, _forcing(job, item, config), runs, work.in_place, timeout)
             for number, config in enumerate(configs)
         }
         built = dict(self.builder.run("compiling", tasks))
@@ -70,40 +89,32 @@ class Stopwatch(NamedTuple):
         results = {number: each for number, each in built.items() if number not in modules}
         if is_cpu(self.device) and modules:  # a stand-in: the CPU cannot run a GPU's config
             on_cpu = job._replace(line=flags.parse([*FOR_CPU, "-"], "iree-compile"))
-            twin = _module(on_cpu, runs, contraction.accumulates, timeout)
+            twin = _module(on_cpu, runs, work.in_place, timeout)
             if isinstance(twin, Measurement):
                 return [results.get(number, twin) for number in range(len(configs))]
             modules = dict.fromkeys(modules, twin)
         results |= trials.measure(self.device, trial, modules, timeout, deadline)
         return [results.get(number, OUT_OF_TIME) for number in range(len(configs))]
 
-    def _trial(self, item: Item) -> tuple[Contraction, Trial]:
-        from iree_heur.lab.timing import reference
+    def _work(self, item: Item) -> _Work:
+        from iree_heur.lab.timing import alone, reference
 
-        if (contraction := contraction_of(item)) is None:
-            raise HeurError(item.reason or "only matmuls and convolutions can be timed")
-        copies = ceil_div(_COLD_BYTES, _bytes(contraction)) if self.cold else 1
-        trial = reference.trial(contraction, item.machine.target)._replace(
-            warm_ups=self.warm_ups, repeats=self.repeats, copies=min(copies, _MOST_COPIES)
-        )
-        return contraction, trial
-
-
-def operations(contraction: Contraction) -> int:
-    return 2 * prod(contraction.bounds)
+        if item.shape is None:
+            raise HeurError(item.reason)
+        if contraction := contraction_of(item):
+            trial = reference.trial(contraction, item.machine.target)
+            program = contraction.function(in_place=trial.takes_storage)
+            return _Work(program, trial, operations(item), contraction.accumulates)
+        found = alone.of(item, self.builder)
+        return _Work(found.program, found.trial(), operations(item), found.in_place)
 
 
-def _bytes(contraction: Contraction) -> int:
-    sizes = (
-        prod(contraction.shape(at)) * bit_width(e) for at, e in enumerate(contraction.elements)
-    )
-    return ceil_div(sum(sizes), 8)
-
-
-def _runs(contraction: Contraction) -> int:
-    computing = operations(contraction) / _OPERATIONS_A_SECOND
-    seconds = max(computing, _bytes(contraction) / _BYTES_A_SECOND, _LEAST_SECONDS)
-    return max(round(_CALL_SECONDS / seconds), 1)
+def operations(item: Item) -> int:
+    """Of the matrix products; 0 if it is not known to have any."""
+    if isinstance(shape := item.shape, Attention):
+        return 2 * prod(shape[:4]) * (shape.head_size + (shape.value_size or shape.head_size))
+    contraction = contraction_of(item)
+    return 2 * prod(contraction.bounds) if contraction else 0
 
 
 def _forcing(job: Job, item: Item, config: Lowering | None) -> Job:
@@ -112,9 +123,9 @@ def _forcing(job: Job, item: Item, config: Lowering | None) -> Job:
     return job._replace(forced=(Forced("", item.dispatch.key, item.machine.target.arch, config),))
 
 
-def _module(job: Job, runs: int, accumulates: bool, timeout: float) -> Module | Measurement:
+def _module(job: Job, runs: int, in_place: bool, timeout: float) -> Module | Measurement:
     binaries = []
-    for count in dict.fromkeys((runs, 1) if accumulates else (runs,)):
+    for count in dict.fromkeys((runs, 1) if in_place else (runs,)):
         with launch.worker(
             job._replace(line=job.line.with_flag(_REPEAT, str(count))), timeout
         ) as done:

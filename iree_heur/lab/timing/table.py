@@ -10,7 +10,7 @@ from iree_heur.drivers.kernels.items import Item
 from iree_heur.lab.inputs import notation, sheets
 from iree_heur.lab.inputs.sheets import Row
 from iree_heur.lab.timing import tuner_files
-from iree_heur.lab.timing.records import Record, key_of, time_in
+from iree_heur.lab.timing.records import Record, Written, identity, key_of, time_in
 from iree_heur.model.lowering import Lowering
 from iree_heur.support import files
 from iree_heur.support.errors import HeurError
@@ -20,8 +20,10 @@ from iree_heur.toolchain.trials import ON_DEVICE, Measurement
 FORMAT_VERSION = 1
 COLUMNS = (
     *("format", "chip", "compiler", "device", "name", "shape", "status", "time_us", "spread"),
-    *("config", "lowering_config", "translation_info", "detail"),
+    *("config", "lowering_config", "translation_info", "other_attributes", "program", "detail"),
 )
+_KEY = ("lowering_config", "translation_info", "other_attributes")
+_OPTIONAL = ("other_attributes", "program")  # a table gains them with the first row that needs them
 COLD = " cold"  # follows the device's URI
 _OURS = {"format", "chip", "shape", "status", "time_us", "lowering_config", "translation_info"}
 _PASSING_CAUSES = re.compile(
@@ -68,17 +70,17 @@ def _ours(row: Row) -> Record:
         raise HeurError(
             f"format {row.text('format')} is not one that this release reads ({FORMAT_VERSION})"
         )
-    key, time = (row.text("lowering_config"), row.text("translation_info")), time_in(row, "time_us")
-    status = row.text("status").lower()
+    key = row.text(_KEY[0]), row.text(_KEY[1]), row.text(_KEY[2])
+    time, status, program = time_in(row, "time_us"), row.text("status").lower(), row.text("program")
     if not (row.text("chip") and status and key[1]) or (status == "ok" and time is None):
         raise HeurError(
             "chip, status, both attributes and, if the status is ok, time_us must be set"
         )
-    if any(map(_is_cut, filter(None, key))):
-        raise HeurError("an attribute is cut off: delete this row, and `tune` will time it again")
+    if any(map(_is_cut, filter(None, key[:2]))) or program.count("{") > program.count("}"):
+        raise HeurError("a cell is cut off: delete this row, and `tune` will time it again")
     return Record(
         chip=row.text("chip").lower(),
-        shape=notation.parse(row.text("shape")),
+        shape=Written(row.text("shape"), program) if program else notation.parse(row.text("shape")),
         key=key,
         time_us=time if time and status == "ok" else inf,
         name=row.text("name"),
@@ -95,6 +97,9 @@ def _is_cut(attribute: str) -> bool:
 
 def open_for(path: str, device: str) -> list[Record]:
     """The rows of a table that this device's times can join. A bad one fails before any work."""
+    files.check_writable(path)
+    if path == "-" or files.is_stream(path):
+        raise HeurError(f"a timing table must be a file, and {path} is none")
     records = read(path) if _has_rows(path) else []
     for other in {each.device for each in records}:
         if devices.is_cpu(other) != devices.is_cpu(device):
@@ -114,13 +119,13 @@ def append(
         "compiler": native.compiler_version(),
         "device": device,
         "name": item.name,
-        "shape": str(item.shape),
+        **dict(zip(("shape", "program"), identity(item.shape), strict=True)),
     }
     rows = [
         common
         | timing._asdict()
         | {"config": config.describe()}
-        | dict(zip(("lowering_config", "translation_info"), key_of(config), strict=True))
+        | dict(zip(_KEY, key_of(config), strict=True))
         for config, timing in timings
     ]
     _add(path, rows)
@@ -139,7 +144,11 @@ def _add(path: str, rows: Sequence[Mapping[str, object]]) -> None:
     text = text.removesuffix("\n")
     if _ends_inside_quotes(text):  # it was cut; the open cell would swallow the new rows
         text += '"'
-    cells = [[row.get(name) for name in header.names] for row in rows]
+    added = [n for n in _OPTIONAL if n not in header.names and any(row[n] for row in rows)]
+    lines = text.split("\n")
+    lines[header.start] = header.delimiter.join([lines[header.start], *added])
+    text = "\n".join(lines)
+    cells = [[row.get(name) for name in (*header.names, *added)] for row in rows]
     files.write(path, f"{text}\n{sheets.as_csv(cells, header.delimiter)}")
 
 

@@ -15,7 +15,7 @@ from iree_heur.lab.report import columns
 from iree_heur.lab.report.columns import Columns
 from iree_heur.lab.report.forms import Report, Table
 from iree_heur.lab.timing import table
-from iree_heur.lab.timing.records import Key, key_of
+from iree_heur.lab.timing.records import Key, identity, key_of
 from iree_heur.lab.timing.stopwatch import OUT_OF_TIME, Stopwatch
 from iree_heur.model.lowering import Lowering
 from iree_heur.policy.policy import Policy, built_in
@@ -75,15 +75,15 @@ def run(
 ) -> tuple[list[Search], list[str]]:
     """The searches, and notes. Problems take turns, so that a short budget serves them all."""
     deadline, bound = monotonic() + seconds, heuristics(items, policy)
-    known: dict[tuple[str, str], dict[Key, float]] = defaultdict(dict)
+    known: dict[tuple[str, str, str], dict[Key, float]] = defaultdict(dict)
     for record in table.open_for(path, stopwatch.label):
-        times = known[record.chip, str(record.shape)]
+        times = known[record.chip, *identity(record.shape)]
         if record.key and record.may_pass:
             times.pop(record.key, None)
         elif record.key:
             times[record.key] = record.time_us
     searches = [
-        _search(item, bound[item.machine], known[item.machine.name, item.describe()])
+        _search(item, bound[item.machine], known[item.machine.name, *identity(item.shape)])
         for item in items
     ]
     notes, queue, added = [], list(searches), 0

@@ -4,8 +4,11 @@ What a K step of a schedule costs does not depend on the problem's sizes. So eac
 keeps the few schedules that no other of its own beats, and a bound that spares most tiles a look.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
+from functools import lru_cache
 from heapq import heapify, heappop, heappush
+from itertools import product
+from math import hypot
 from typing import NamedTuple
 
 from iree_heur.heuristics.mma.case import Case
@@ -38,7 +41,7 @@ class _Rates(NamedTuple):
 
 class _Tile:
     def __init__(self, case: Case, m: int, n: int) -> None:
-        self.m, self.n = m, n
+        self.m, self.n, self.area = m, n, m * n
         least = terms.step(case.rules.latency, counts.least_usage(case, m, n))
         self.bound = _Rates(busy=least.busy, waiting=0, room=_ANY_ROOM)
         self._unbeaten: list[tuple[_Rates, Schedule]] | None = None
@@ -72,37 +75,52 @@ class _Tile:
                         yield _Rates(step.busy / k, step.waiting / k, usage.room, k), schedule
 
 
-_TILES: dict[object, dict[tuple[int, int], _Tile]] = {}
+@lru_cache(maxsize=32)
+def _tiles(*_: Hashable) -> dict[tuple[int, int], _Tile]:
+    """Those met so far on one target, with one set of constants and intrinsics."""
+    return {}
+
+
+def _clock(case: Case, m: int, n: int, k: int) -> Callable[[_Tile, _Rates], float]:
+    """`terms.total` for one problem, in one piece, since this is the pass's hottest code."""
+    constants, size = case.rules.latency, counts.size(case)
+    one, none = size.grid(k, workgroups=1, room=1), size.grid(k, workgroups=0, room=1)
+    launch = terms.launch(constants, none)
+    start = terms.launch(constants, one) - launch
+    stored, exposed = terms.store_parts(constants, one)
+    memory, units, area = terms.memory(constants, one), size.compute_units, m * n
+
+    def time(tile: _Tile, rates: _Rates) -> float:
+        busy, waiting, room, _ = rates
+        workgroups = area // tile.area
+        busiest = -(-workgroups // units)
+        loop = k * hypot(busiest * busy, -(-busiest // room) * waiting)
+        store = stored + exposed / (room if room < busiest else busiest)
+        return launch + start * workgroups + hypot(loop + store, memory)
+
+    return time
 
 
 def schedules(case: Case) -> Iterator[tuple[float, Schedule]]:
     """With their predicted times, the fastest first."""
-    constants, size = case.rules.latency, counts.size(case)
     m, n, k = case.sizes(case.static.m + case.static.n + case.static.k)
     intrinsics = aligned.dense(order_intrinsics(case, case.size_class))
     intrinsics.sort(key=lambda each: (each.k, each.m))
-    key = case.target, constants, case.rules.register_file, *intrinsics
-    known = _TILES.setdefault(key, {})
-
-    def time(tile: _Tile, rates: _Rates) -> float:
-        grid = size.grid(k, (m // tile.m) * (n // tile.n), rates.room)
-        return terms.total(constants, rates.busy, rates.waiting, grid)
-
+    known = _tiles(case.target, case.rules.latency, case.rules.register_file, *intrinsics)
+    tiles = [
+        known.get(sides) or known.setdefault(sides, _Tile(case, *sides))
+        for sides in product(aligned.sides(m, ALIGNMENT), aligned.sides(n, ALIGNMENT))
+    ]
     # A tile waits under its bound, and is replaced by its schedules when its turn comes.
-    queue: list[tuple[float, int, int, int]] = []
-    for rows in aligned.sides(m, ALIGNMENT):
-        for columns in aligned.sides(n, ALIGNMENT):
-            if (tile := known.get((rows, columns))) is None:
-                tile = known[rows, columns] = _Tile(case, rows, columns)
-            queue.append((time(tile, tile.bound), rows, columns, -1))
+    time = _clock(case, m, n, k)
+    queue = [(time(tile, tile.bound), at, -1) for at, tile in enumerate(tiles)]
     heapify(queue)
     while queue:
-        predicted, rows, columns, position = heappop(queue)
-        tile = known[rows, columns]
-        unbeaten = tile.unbeaten(case, intrinsics)
+        predicted, at, position = heappop(queue)
+        unbeaten = tiles[at].unbeaten(case, intrinsics)
         if position >= 0:
             yield predicted, unbeaten[position][1]
             continue
         for position, (rates, _) in enumerate(unbeaten):
             if k % rates.k == 0:
-                heappush(queue, (time(tile, rates), rows, columns, position))
+                heappush(queue, (time(tiles[at], rates), at, position))

@@ -1,6 +1,7 @@
 """Where the latency model can be computed, and where measured times stand behind it."""
 
 from iree_heur.heuristics.mma.case import Case
+from iree_heur.heuristics.tile_and_fuse import fusion
 from iree_heur.heuristics.tile_and_fuse.plan import Plan
 from iree_heur.model.problem import bit_width
 
@@ -31,6 +32,8 @@ def untimed(case: Case, plan: Plan) -> str | None:
         return "a layout other than tB"
     if len(case.bounds) > 3 or problem.splits > 1:
         return "a batch, a split or further loops"
+    if any(fusion.computed_operands(case)):
+        return "an operand that the kernel computes"
     if problem.accumulates or problem.reads_init:
         return "a sum that does not start from zero"
     if types.lhs not in case.rules.latency.types or bit_width(types.acc) != 32:

@@ -108,10 +108,15 @@ def launch(constants: Latency, grid: Grid) -> float:
     return constants.launch_us + _NS * constants.workgroup_ns * grid.workgroups
 
 
+def store_parts(constants: Latency, grid: Grid) -> tuple[float, float]:
+    """The time that the result always takes, and that which other resident workgroups hide."""
+    size = _NS * grid.result_bytes
+    return size / constants.store_gbps, size / constants.exposed_store_gbps
+
+
 def store(constants: Latency, grid: Grid) -> float:
-    """Other resident workgroups hide a part of it."""
-    exposed = 1 / (constants.exposed_store_gbps * grid.resident)
-    return _NS * grid.result_bytes * (1 / constants.store_gbps + exposed)
+    always, exposed = store_parts(constants, grid)
+    return always + exposed / grid.resident
 
 
 def memory(constants: Latency, grid: Grid) -> float:
