@@ -10,6 +10,7 @@ from iree_heur.lab.lit.checks import Span
 
 # A key and a list of numbers are one token each, so that two tiles never align with each other.
 _TOKEN = re.compile(r"\w+ = |\[[-\d, ]*\]|\w+|.", re.DOTALL)
+_NUMBERS = re.compile(r"\[[-\d, ]*\]|\b\d+\b")
 _KEY = re.compile(r"\b\w+ = ")
 _NOT_LITERAL = re.compile(r"(\{\{.*?\}\}(?!\})|\[\[[#$a-zA-Z_](?:[^\[\]]|\\.|\[[^\]]*\])*\]\])")
 
@@ -69,12 +70,15 @@ class Change:
 
 
 def _edits(before: list[str], after: list[str], offset: int) -> list[_Edit]:
+    """Pieces align by their words alone: equal numbers under different keys are chance."""
     starts = list(accumulate(map(len, before), initial=offset))
+    words = ([_NUMBERS.sub("0", piece) for piece in each] for each in (before, after))
     edits = []
-    for kind, a, b, c, d in SequenceMatcher(None, before, after, autojunk=False).get_opcodes():
-        if kind == "replace" and b - a == d - c:
-            edits += [_Edit(starts[i], starts[i + 1], after[i - a + c]) for i in range(a, b)]
-        elif kind != "equal":
+    for _, a, b, c, d in SequenceMatcher(None, next(words), next(words), autojunk=False).get_opcodes():
+        if b - a == d - c:
+            pairs = zip(range(a, b), after[c:d], strict=True)
+            edits += [_Edit(starts[i], starts[i + 1], new) for i, new in pairs if new != before[i]]
+        else:
             edits.append(_Edit(starts[a], starts[b], "".join(after[c:d])))
     return edits
 
