@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from iree.compiler import ir
 
 from iree_heur.ir.private import linalg
-from iree_heur.ir.read import walk
+from iree_heur.ir.read import multiples, walk
 from iree_heur.model.graph import (
     ATTENTIONS,
     CONSTANT,
@@ -31,8 +31,8 @@ _ALONG_ONE_DIMENSION = (
     *(_EXT + name for name in ("sort", "scan", "topk", "topk_v2", "arg_compare")),
     "linalg.softmax",
 )
-# The attributes that selection looks at. A loop gets `split_reduction`, an FFT `stage`, and a
-# scatter also `batch_rank`.
+# The attributes that selection looks at. A loop gets `split_reduction`, an FFT `stage`, a scatter
+# also `batch_rank`, and an attention `key_multiples`.
 ATTRIBUTES: dict[str, tuple[str, ...]] = {
     PACK: _PACKING,
     UNPACK: _PACKING,
@@ -99,6 +99,8 @@ def read_attributes(op: ir.Operation, name: str) -> tuple[tuple[str, Any], ...]:
         found["split_reduction"] = walk.is_split_reduction(op)
     elif name == _EXT + "fft":
         found["stage"] = walk.constant(op.operands[0])
+    elif name in ATTENTIONS:
+        found["key_multiples"] = multiples.of_axes(op.operands[1])
     elif name == SCATTER:
         updates, original = op.operands[0].type.rank, list(op.operands)[-1].type.rank
         found["batch_rank"] = updates - (original - len(found["dimension_map"]))

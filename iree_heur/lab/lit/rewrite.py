@@ -74,7 +74,9 @@ def _edits(before: list[str], after: list[str], offset: int) -> list[_Edit]:
     starts = list(accumulate(map(len, before), initial=offset))
     words = ([_NUMBERS.sub("0", piece) for piece in each] for each in (before, after))
     edits = []
-    for _, a, b, c, d in SequenceMatcher(None, next(words), next(words), autojunk=False).get_opcodes():
+    for _, a, b, c, d in SequenceMatcher(
+        None, next(words), next(words), autojunk=False
+    ).get_opcodes():
         if b - a == d - c:
             pairs = zip(range(a, b), after[c:d], strict=True)
             edits += [_Edit(starts[i], starts[i + 1], new) for i, new in pairs if new != before[i]]

@@ -44,6 +44,7 @@ class Attention:
     key: Operand
     value: Operand
     mask: Operand | None
+    multiples: Sizes  # for each loop: its size, or else a known factor of it
 
     @property
     def target(self) -> Target:
@@ -72,6 +73,7 @@ def read_attention(dispatch: Dispatch, setting: Setting, trace: Trace) -> Attent
     query, key, value = op.inputs[:3]
     loops = _roles(query, key, value, op.inits[0])
     static = ([loop for loop in role if op.bounds[loop] != DYNAMIC] for role in loops)
+    known = dict(zip(key.loops, op.attribute("key_multiples", ()), strict=False))
     return Attention(
         setting=setting,
         trace=trace,
@@ -83,6 +85,9 @@ def read_attention(dispatch: Dispatch, setting: Setting, trace: Trace) -> Attent
         key=key,
         value=value,
         mask=op.inputs[_MASK] if len(op.inputs) > _MASK else None,
+        multiples=tuple(
+            known.get(loop, 1) if size == DYNAMIC else size for loop, size in enumerate(op.bounds)
+        ),
     )
 
 

@@ -31,6 +31,10 @@ class Chain(NamedTuple):
         """The scores pass from QK to PV in registers, not through shared memory."""
         return self.is_transposed or _alike(self.qk.layouts[2], self.pv.layouts[0])
 
+    @property
+    def is_sparse(self) -> bool:
+        return bool(self.qk.sparse_unroll or self.pv.sparse_unroll)
+
     def __str__(self) -> str:
         return self.qk.name if self.qk == self.pv else f"{self.qk.name}+{self.pv.name}"
 

@@ -11,7 +11,7 @@ from iree_heur.heuristics.mma.schedule import Schedule, fit, shrink
 from iree_heur.heuristics.setting import Namespace, Setting
 from iree_heur.heuristics.strategy import NotApplicable, Strategy
 from iree_heur.heuristics.vector_distribute import tiling
-from iree_heur.heuristics.vector_distribute.attention import attributes, chains, tile
+from iree_heur.heuristics.vector_distribute.attention import attributes, chains, mend, tile
 from iree_heur.heuristics.vector_distribute.attention.case import Attention, read_attention
 from iree_heur.heuristics.vector_distribute.attention.chains import Chain
 from iree_heur.heuristics.vector_distribute.attention.rules import MmaRules
@@ -25,6 +25,8 @@ from iree_heur.model.target import Intrinsic
 from iree_heur.model.trace import Event, Trace
 from iree_heur.support.errors import Declined
 
+_SPARSE_FAILS = "IREE cannot compile an attention on the sparse unit (VDMFMA)"
+
 
 def _rules(case: Attention) -> MmaRules:
     return case.setting.table(NAMESPACE)
@@ -35,7 +37,9 @@ def _seeds(case: Attention) -> TileSeeds:
 
 
 def _order_intrinsics(case: Attention) -> tuple[Chain, ...]:
-    return chains.chains(case, _rules(case).virtual)
+    rules = _rules(case)
+    order = chains.chains(case, rules.virtual)
+    return order if rules.sparse else tuple(each for each in order if not each.is_sparse)
 
 
 def _refine(case: Attention, plan: Plan) -> Plan:
@@ -81,6 +85,7 @@ class AttentionWithMma(Strategy[Attention, Plan, Planned[Plan]]):
         order = steps.order_intrinsics(case)
         # No other is tried, even if no tile of this one fits: so it is in IREE.
         chain = trace.step("order_intrinsics", order[0] if order else None)
+        _blame_sparse_rule(case, chain)
         if chain is None:
             raise NotApplicable(_why_no_chain(case))
         trace.note("intrinsic", partial(_describe_chains, order))
@@ -88,6 +93,7 @@ class AttentionWithMma(Strategy[Attention, Plan, Planned[Plan]]):
         table = (self.name, "seeds")
         trace.note("seeds", tiling.seeds_text(case.setting, seeds, _seeds(case), *table))
         plan = _fitted(case, chain, seeds)
+        plan = trace.step("mend", mend.mended(case, _rules(case), plan))
         refined = steps.refine(case, plan)
         trace.step("refine", None if refined == plan else refined)
         return refined
@@ -154,6 +160,14 @@ class AttentionWithMma(Strategy[Attention, Plan, Planned[Plan]]):
         yield tiling.shared_event(case.setting, tile.shared_bytes(case, plan))
         workgroup = tile.workgroup_tile(case, plan.schedule)
         yield workgroups_event(case.setting, case.bounds, workgroup)
+
+
+def _blame_sparse_rule(case: Attention, chosen: Chain | None) -> None:
+    rules = _rules(case)
+    if not rules.sparse and any(each.is_sparse for each in chains.chains(case, rules.virtual)[:1]):
+        if chosen is None:
+            raise NotApplicable(_SPARSE_FAILS, rule="sparse")
+        case.trace.mend("sparse", _SPARSE_FAILS)
 
 
 def _fitted(case: Attention, chain: Chain, seeds: TileSeeds) -> Plan:

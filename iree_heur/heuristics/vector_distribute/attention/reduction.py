@@ -31,6 +31,7 @@ class Plan(NamedTuple):
     key_vector: int  # elements in one load
     value_vector: int
     value_vectors: int  # loads along N for each lane
+    is_partial: bool = True  # lanes keep sums of their own, and add them up after the last step
 
     @property
     def subgroups(self) -> int:
@@ -127,6 +128,7 @@ class AttentionByReduction(Strategy[Attention, Plan, Planned[Plan]]):
         trace.note("seeds", tiling.seeds_text(case.setting, seeds, _seeds(case), *table))
         plan = trace.step("distribute", steps.distribute(case, seeds))
         trace.note("tile", plan.describe)
+        plan = _mended(case, seeds, plan)
         refined = steps.refine(case, plan)
         trace.step("refine", None if refined == plan else refined)
         return refined
@@ -146,7 +148,8 @@ class AttentionByReduction(Strategy[Attention, Plan, Planned[Plan]]):
 
         qk, pv = matmul(n, (k1, plan.k1_lanes)), matmul(k1, (n, plan.n_lanes))
         workgroup = _workgroup_tile(case, plan)
-        tiles = {"workgroup": workgroup, "partial_reduction": tiling.by_loop(rank, (k2, plan.keys))}
+        level = "partial_reduction" if plan.is_partial else "reduction"
+        tiles = {"workgroup": workgroup, level: tiling.by_loop(rank, (k2, plan.keys))}
         sizes = spell_sizes((*filter(None, workgroup), prod(plan.keys)))
         lanes = f"{prod(plan.k2_lanes)}x{prod(plan.k1_lanes)}x{prod(plan.n_lanes)}"
         return Planned(
@@ -164,10 +167,7 @@ class AttentionByReduction(Strategy[Attention, Plan, Planned[Plan]]):
             return f"{lanes} lanes do not divide a subgroup of {target.subgroup_size}"
         if (threads := plan.subgroups * target.subgroup_size) > target.max_threads:
             return f"{threads} threads exceed {target.name}'s {target.max_threads}"
-        for size, step in zip(case.sizes(case.loops.k2), plan.keys, strict=True):
-            if size != DYNAMIC and size % step and not case.mask:
-                return f"a step of {step} keys does not divide {size}, and there is no mask to pad"
-        return None
+        return _overrun(case, plan) or _ragged_columns(case, plan)
 
     def neighbours(self, case: Attention, plan: Plan) -> list[Plan]:
         """The nearest first."""
@@ -203,6 +203,59 @@ class AttentionByReduction(Strategy[Attention, Plan, Planned[Plan]]):
             yield Fault("crashes", f"stock IREE {case.target.release} dies of SIGFPE here, {why}")
 
 
+def _overrun(case: Attention, plan: Plan) -> str | None:
+    """IREE pads the last step through the op's mask, and only on the partial level."""
+    if case.mask and plan.is_partial:
+        return None
+    for loop, step in zip(case.loops.k2, plan.keys, strict=True):
+        if case.multiples[loop] % step:
+            size = "a dynamic length" if case.bounds[loop] == DYNAMIC else case.bounds[loop]
+            return f"a step of {step} keys may overrun {size}, and no mask pads it"
+    return None
+
+
+def _ragged_columns(case: Attention, plan: Plan) -> str | None:
+    """IREE pads the keys only where every tile along N has the same size."""
+    steps = zip(case.sizes(case.loops.k2), plan.keys, strict=True)
+    if case.mask and plan.is_partial and any(size == DYNAMIC or size % s for size, s in steps):
+        for size, columns in zip(case.sizes(case.loops.n), plan.columns, strict=True):
+            if size != DYNAMIC and size > columns and size % columns:
+                return f"the keys cannot be padded under a tile of {columns} in {size} columns"
+    return None
+
+
+def _in_whole_columns(case: Attention, plan: Plan) -> Plan:
+    size = case.bounds[case.loops.n[-1]]
+    vector = gcd(size, plan.value_vector)
+    lanes = gcd(size // vector, plan.n_lanes[-1])
+    return plan._replace(
+        n_lanes=(*plan.n_lanes[:-1], lanes),
+        value_vector=vector,
+        value_vectors=gcd(size // vector // lanes, plan.value_vectors),
+    )
+
+
+def _mended(case: Attention, seeds: ReductionSeeds, plan: Plan) -> Plan:
+    rules = case.setting.table(NAMESPACE)
+    if rules.whole_columns and (why := _ragged_columns(case, plan)):
+        plan = _in_whole_columns(case, plan)
+        case.trace.mend("whole_columns", f"{why}, so it takes {prod(plan.columns)}")
+    if rules.whole_steps and (why := _overrun(case, plan)):
+        plan = _in_whole_steps(case, seeds)
+        case.trace.mend("whole_steps", f"{why}, so a step takes {prod(plan.keys)}")
+    return plan
+
+
+def _in_whole_steps(case: Attention, seeds: ReductionSeeds) -> Plan:
+    """Not partial: IREE would report an error on that level, even where it goes on."""
+    bounds = tuple(
+        case.multiples[loop] if loop in case.loops.k2 else size
+        for loop, size in enumerate(case.bounds)
+    )
+    plan = case.setting.steps(NAMESPACE).distribute(replace(case, bounds=bounds), seeds)
+    return plan._replace(is_partial=False)
+
+
 def _workgroup_tile(case: Attention, plan: Plan) -> Sizes:
     loops = case.loops
     rows = tiling.ones(loops.batch + loops.m)
@@ -224,7 +277,11 @@ def _alternatives(case: Attention) -> Iterator[Plan]:
     steps, powers = case.setting.steps(NAMESPACE), (1, 2, 4, 8, 16)
     bits = steps.seeds(case).load_bits
     grid = product(powers, powers, powers, (bits, bits // 2))
-    for plan in dict.fromkeys(steps.distribute(case, ReductionSeeds(*each)) for each in grid):
+    plans = []
+    for seeds in map(ReductionSeeds._make, grid):
+        plan = steps.distribute(case, seeds)
+        plans.append(_in_whole_steps(case, seeds) if _overrun(case, plan) else plan)
+    for plan in dict.fromkeys(plans):
         try:
             yield steps.refine(case, plan)
         except Declined:

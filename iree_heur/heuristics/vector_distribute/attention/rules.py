@@ -2,14 +2,25 @@
 
 from typing import Annotated, NamedTuple
 
-from iree_heur.heuristics.rules import CountOrOff, Range
+from iree_heur.heuristics.rules import CountOrOff, Fraction, Range, TypeName
 from iree_heur.heuristics.vector_distribute.tiling import TileSeeds
+
+
+class Crowded(NamedTuple):
+    share: Fraction
+    types: tuple[TypeName, ...]
+    masked: bool
 
 
 class MmaRules(NamedTuple):
     seeds: TileSeeds
     skinny: CountOrOff
     virtual: bool
+    sparse: bool
+    query_registers: Fraction
+    score_registers: Fraction
+    copy_registers: Fraction
+    crowded: Crowded
 
 
 class ReductionSeeds(NamedTuple):
@@ -21,3 +32,5 @@ class ReductionSeeds(NamedTuple):
 
 class ReductionRules(NamedTuple):
     seeds: ReductionSeeds
+    whole_steps: bool
+    whole_columns: bool
