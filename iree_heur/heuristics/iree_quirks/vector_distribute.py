@@ -1,9 +1,12 @@
 """Faults in IREE's VectorDistribute configs with MMA. Each names the releases that have it."""
 
+from math import prod
+
 from iree_heur.model.graph import Operand
 from iree_heur.model.problem import DYNAMIC, Sizes
 
 _HUGE = 2**63
+_SKINNY = 4
 
 
 def dynamic_as_huge(sizes: Sizes) -> Sizes:
@@ -29,3 +32,13 @@ def checked_row(operand: Operand, loop: int, along: int, across: int) -> int:
 def divides_key_loops(sizes: Sizes, keys: int) -> bool:
     """3.12 to 3.14: a step's keys, over all K2 loops, must divide the outermost static one."""
     return sizes[0] % keys == 0
+
+
+def reads_missing_key_loop(k2: Sizes, queries: int) -> bool:
+    """3.12 to 3.14: one key has no K2 loop, and all but a skinny attention reads the last."""
+    return not k2 and (queries == DYNAMIC or queries > _SKINNY)
+
+
+def drops_subgroups(lanes: Sizes, subgroups: Sizes) -> bool:
+    """3.12 to 3.14: unless one reduced loop has a lane for every subgroup, only the first counts."""
+    return prod(1 << (count - 1).bit_length() for count in subgroups) > max(lanes, default=1)

@@ -7,6 +7,7 @@ from math import gcd, log2, prod
 from typing import NamedTuple
 
 from iree_heur.heuristics.figures import spell_sizes, workgroups_event
+from iree_heur.heuristics.iree_quirks import vector_distribute as quirks
 from iree_heur.heuristics.setting import Namespace, Setting
 from iree_heur.heuristics.strategy import Fault, NotApplicable, Strategy
 from iree_heur.heuristics.vector_distribute import tiling
@@ -16,7 +17,7 @@ from iree_heur.heuristics.vector_distribute.attention.rules import ReductionRule
 from iree_heur.heuristics.vector_distribute.planned import Planned
 from iree_heur.model.dispatch import Dispatch
 from iree_heur.model.lowering import Value, gpu_lowering_config
-from iree_heur.model.problem import DYNAMIC, Sizes, ceil_div
+from iree_heur.model.problem import DYNAMIC, Sizes, ceil_div, extent
 from iree_heur.model.trace import Event, Trace
 from iree_heur.support.errors import Declined
 
@@ -167,7 +168,7 @@ class AttentionByReduction(Strategy[Attention, Plan, Planned[Plan]]):
             return f"{lanes} lanes do not divide a subgroup of {target.subgroup_size}"
         if (threads := plan.subgroups * target.subgroup_size) > target.max_threads:
             return f"{threads} threads exceed {target.name}'s {target.max_threads}"
-        return _overrun(case, plan) or _ragged_columns(case, plan)
+        return _lost_subgroups(plan) or _overrun(case, plan) or _ragged_columns(case, plan)
 
     def neighbours(self, case: Attention, plan: Plan) -> list[Plan]:
         """The nearest first."""
@@ -201,6 +202,24 @@ class AttentionByReduction(Strategy[Attention, Plan, Planned[Plan]]):
         if DYNAMIC in case.sizes(case.loops.k1):
             why = "as it shares the lanes out over a dynamic head size"
             yield Fault("crashes", f"stock IREE {case.target.release} dies of SIGFPE here, {why}")
+        queries = extent(case.bounds, case.loops.m)
+        if case.target.intrinsics and quirks.reads_missing_key_loop(case.loops.k2, queries):
+            why = "as it looks for the loop over a single key"
+            yield Fault("crashes", f"stock IREE {case.target.release} dies of SIGSEGV here, {why}")
+        if lost := _lost_subgroups(config.plan):
+            said = f"stock IREE miscompiles this config: {lost}; `tuned` avoids it"
+            yield Fault("miscompiles", said)
+
+
+def _lost_subgroups(plan: Plan) -> str | None:
+    if quirks.drops_subgroups(plan.k2_lanes, plan.k2_subgroups):
+        lanes = max(plan.k2_lanes)
+        return f"{lanes} lanes cannot add up {plan.subgroups} subgroups, and one's keys alone count"
+    return None
+
+
+def _with_fewer_subgroups(plan: Plan) -> Plan:
+    return plan._replace(k2_subgroups=_share(plan.k2_subgroups, max(plan.k2_lanes))[0])
 
 
 def _overrun(case: Attention, plan: Plan) -> str | None:
@@ -243,6 +262,9 @@ def _mended(case: Attention, seeds: ReductionSeeds, plan: Plan) -> Plan:
     if rules.whole_steps and (why := _overrun(case, plan)):
         plan = _in_whole_steps(case, seeds)
         case.trace.mend("whole_steps", f"{why}, so a step takes {prod(plan.keys)}")
+    if rules.lane_for_each_subgroup and (why := _lost_subgroups(plan)):
+        plan = _with_fewer_subgroups(plan)
+        case.trace.mend("lane_for_each_subgroup", f"{why}, so it takes {plan.subgroups}")
     return plan
 
 

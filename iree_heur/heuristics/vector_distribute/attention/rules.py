@@ -32,5 +32,6 @@ class ReductionSeeds(NamedTuple):
 
 class ReductionRules(NamedTuple):
     seeds: ReductionSeeds
+    lane_for_each_subgroup: bool
     whole_steps: bool
     whole_columns: bool
