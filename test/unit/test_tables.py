@@ -3,6 +3,7 @@
 import fcntl
 import os
 import pty
+import re
 import struct
 import subprocess
 import termios
@@ -13,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from rich.cells import cell_len
-from support.run import BIN, ROOT, file, heur, rows
+from support.run import BIN, EXAMPLE, ROOT, file, heur, rows
 
 from iree_heur.lab.report import markdown, terminal
 
@@ -32,6 +33,46 @@ def test_a_table_fits_columns_and_keeps_each_config_on_one_line(command, monkeyp
         text = heur(*command, "-t", "mi355x").stdout
         assert max(map(len, text.splitlines())) <= width
         assert all(row[key] in text for row in found for key in ("name", "problem", "config"))
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["targets"],
+        ["layout", "1000x900x700", "4096x4096x4096 i8", "-t", "mi355x"],
+        ["lit", "t.mlir", "--set", "seeds.default.gemm.medium.subgroups=8"],
+        ["check", EXAMPLE, "-t", "mi300x", "--jobs", "1"],
+        ["tune", EXAMPLE, "-t", "mi355x", "--list", "--candidates", "3"],
+        ["score", ROOT / "test" / "unit" / "format1_synthetic.csv", "-p", "slow.toml"],
+    ],
+    ids=lambda each: each[0],
+)
+def test_every_commands_table_fits_100_columns_and_loses_no_cell(command, monkeypatch):
+    selects = "iree-opt --iree-gpu-test-target=gfx942 --iree-llvmgpu-select-lowering-strategy"
+    checks = f"// RUN: {selects} %s | FileCheck %s\n// CHECK: mma_kind\n"
+    file("t.mlir", checks + EXAMPLE.read_text())
+    file("slow.toml", 'base = "tuned"\npipeline.default.prefetch_stages = 1')
+    texts = []
+    for width in ("1000", "100"):
+        monkeypatch.setenv("COLUMNS", width)
+        texts.append(heur(*command).stdout)
+    wide, narrow = texts
+    assert max(map(len, narrow.splitlines())) <= 100
+    (table,) = (part for part in wide.split("\n\n") if "\n--" in part)
+    cells = {"".join(cell.split()) for cell in re.split(r"\n|  ", table) if cell.strip("- ")}
+    assert {cell for cell in cells if cell not in "".join(narrow.split())} == set()
+
+
+def test_a_wide_drawing_goes_on_in_bands(monkeypatch):
+    def drawn(width):
+        monkeypatch.setenv("COLUMNS", width)
+        lines = heur("layout", "MFMA_F32_32x32x16_F16").stdout.splitlines()
+        found = (re.fullmatch(r" *(\d+) \|(.*)", line) for line in lines)
+        cells = Counter((each[1], cell) for each in found if each for cell in each[2].split())
+        return max(map(len, lines)), cells
+
+    (wide, cells), (narrow, banded) = drawn("1000"), drawn("100")
+    assert narrow <= 100 < wide and cells == banded
 
 
 def test_a_table_fits_the_terminal_and_a_pipe_gets_a_line_a_row(monkeypatch):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from iree_heur.heuristics.data_tiled.layout import Layout
 from iree_heur.heuristics.data_tiled.tile_swizzle import TileSwizzle, operand_names
 from iree_heur.lab.layouts.simulate import holders
-from iree_heur.lab.report import templates
+from iree_heur.lab.report import templates, terminal
 
 _AXES = {"lhs": ("M", "K"), "rhs": ("N", "K"), "acc": ("M", "N")}
 LEGEND = "t*n: thread t holds n elements in a row. a+b: two lanes hold the same elements."
@@ -69,13 +69,18 @@ def as_text(picture: Picture, most_rows: int = 32, most_runs: int = 32) -> str:
     ]
     width = max(len(cell) for row in cells for cell in row)
     more = " ..." * (len(picture.rows[0]) > most_runs)
-    lines = [
-        f"{y:4} | {' '.join(cell.rjust(width) for cell in row)}{more}"
-        for y, row in enumerate(cells)
-    ]
+    screen, longest = terminal.screen_width(), max(map(len, cells))
+    across = max((screen - len(f"{0:4} |{more}")) // (width + 1), 1)
+    lines = terminal.wrapped(picture.title, screen)
+    for start in range(0, longest, across):
+        if start:
+            lines.append("     | the same rows go on:")
+        end = more if start + across >= longest else ""
+        band = (" ".join(cell.rjust(width) for cell in row[start:][:across]) for row in cells)
+        lines += [f"{y:4} | {row}{end}" for y, row in enumerate(band)]
     if hidden := len(picture.rows) - len(cells):
         lines.append(f"     | ... {hidden} more rows: see --svg")
-    return "\n".join([picture.title, *lines])
+    return "\n".join(lines)
 
 
 def _colour(thread: int, lanes: int) -> str:
