@@ -2,6 +2,7 @@
 
 import os
 import sys
+from importlib.metadata import version
 
 import lit.formats
 
@@ -19,6 +20,7 @@ config.test_source_root = root
 config.test_exec_root = parameters.get("build_dir", os.path.join(root, "build", "lit"))
 config.environment["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
 config.environment["IREE_HEUR_CACHE"] = os.path.join(config.test_exec_root, "cache")
+config.available_features.add("iree-" + ".".join(version("iree-base-compiler").split(".")[:2]))
 config.substitutions += [
     ("%select", f"iree-heur-opt --mlir-print-local-scope --pass-pipeline='{pipeline}'"),
     ("%passes", os.path.join(root, "passes")),
