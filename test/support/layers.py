@@ -4,7 +4,7 @@ from support import shapes
 from support.builder import Program, arithmetic, conversion
 
 
-def _product(program, lhs, rhs, init):
+def product(program, lhs, rhs, init):
     acc = init.element
     body = [conversion(f"%w{name}", f"%{name}", lhs.element, acc) for name in "ab"]
     if lhs.element == acc:
@@ -53,7 +53,7 @@ def linear(rng):
         init = program.map([program.argument("n", acc)], rows + "n", acc, copy)
     else:
         init = program.filled(rows + "n", acc)
-    value = _product(program, lhs, rhs, init)
+    value = product(program, lhs, rhs, init)
     if not starts_from_bias or rng.random() < 0.5:
         value = _epilogue(rng, program, value, element if element[0] != "i" else acc)
     return program.text(value)
@@ -73,7 +73,7 @@ def dequantized(rng):
     ]
     scales = [program.argument("ng", element) for _ in range(2)]
     weights = program.map([packed, *scales], "ngk", element, body)
-    value = _product(program, lhs, weights, program.filled("mn", "f32"))
+    value = product(program, lhs, weights, program.filled("mn", "f32"))
     return program.text(_epilogue(rng, program, value, element) if rng.random() < 0.4 else value)
 
 

@@ -1,0 +1,31 @@
+"""Each rule of `tuned` for ops that share a kernel with a matmul or a convolution."""
+
+import pytest
+from support.builder import Program
+from support.layers import product
+from support.run import CASES, file, rows
+
+
+def ragged_layer_with_an_activation():
+    program = Program({"m": 4000, "n": 8000, "k": 4096})
+    lhs, rhs = program.argument("mk", "f16"), program.argument("nk", "f16")
+    value = product(program, lhs, rhs, program.filled("mn", "f32"))
+    body = ["%e = math.erf %a : f32", "%r = arith.mulf %a, %e : f32"]
+    return file("layer.mlir", program.text(program.map([value], "mn", "f32", body)))
+
+
+@pytest.mark.parametrize(
+    ("key", "off", "program", "target"),
+    [
+        ("mend.default.ragged_init", "false", "grouped_conv_bias_f16.mlir", "gfx942"),
+        ("mend.default.stored_init", "false", "grouped_conv_bias.mlir", "mi300x"),
+        ("mend.default.long_epilogue", "0", ragged_layer_with_an_activation, "mi355x"),
+        ("simt_matmul.default.outer_steps", "false", "weight_gradient_f32.mlir", "gfx1100"),
+    ],
+)
+def test_a_rule_mends_its_fault_and_can_be_switched_off(key, off, program, target):
+    path = program() if callable(program) else CASES / "programs" / program
+    arguments = "check", path, "-t", target, "-p", "tuned"
+    assert any(key.split(".")[-1] in (row["mends"] or "") for row in rows(*arguments))
+    broken = rows(*arguments, "--set", f"{key}={off}", "--timeout", "3", status=1)
+    assert any(row["finding"] for row in broken)

@@ -1,0 +1,56 @@
+"""Stock's wrong results: `upstream` warns of each, a run shows it, and `tuned` is right."""
+
+import pytest
+from support.run import CASES, heur, rows
+
+NUMBERS = CASES / "numbers"
+
+
+def target_of(path):
+    return path.read_text().split()[2]
+
+
+def run_on_cpu(*problem, policy, status):
+    return rows("check", "--run", *problem, "-p", policy, status=status)[-1]
+
+
+@pytest.mark.parametrize(
+    ("shape", "target", "rule"),
+    [
+        ("einsum n.h+y.w+x.c,y.x.f.c->n.h.w.f 1x8x8x32x3x3x32 f16", "mi300x", "channel_order"),
+        ("einsum n.c.h+y.w+x,y.c.x.f->n.f.h.w 1x32x8x8x32x3x3 i8", "rx9070xt", "channel_order"),
+        ("conv 2x8x8x32 by 32x3x3 p1 NHWC/HWCN/NHWC data-gradient", "gfx1100", "channel_order"),
+        ("64x64x256 mxfp8", "mi355x", "scaled_bytes"),
+    ],
+)
+def test_a_wrong_kernel_is_announced_and_mended(shape, target, rule):
+    stock = run_on_cpu(shape, "-t", target, policy="upstream", status=1)
+    assert stock["numbers"] == "wrong"
+    assert "stock IREE miscompiles" in stock["finding"]
+    tuned = run_on_cpu(shape, "-t", target, policy="tuned", status=0)
+    assert tuned["numbers"] == "right"
+    assert rule in tuned["mends"]
+
+
+@pytest.mark.parametrize("path", sorted(NUMBERS.glob("*.mlir")), ids=lambda path: path.stem)
+def test_a_known_case_is_right_under_tuned(path):
+    assert run_on_cpu(path, "-t", target_of(path), policy="tuned", status=0)["numbers"] == "right"
+
+
+def test_explain_and_compile_warn_under_upstream():
+    path = NUMBERS / "filter_channels_last.mlir"
+    flags = "--iree-hal-target-device=hip", f"--iree-rocm-target={target_of(path)}"
+    assert "miscompiles" in heur("explain", path, "-t", target_of(path)).stdout
+    assert "miscompiles" in heur("compile", path, *flags, "-o", "out.vmfb").stderr
+
+
+def test_data_tiling_keeps_the_arithmetic():
+    path = NUMBERS / "narrow_product.mlir"
+    problem = path, "-t", target_of(path), "--data-tile"
+    assert run_on_cpu(*problem, policy="tuned", status=0)["numbers"] == "right"
+
+
+def test_data_tiling_of_8_bit_scaled_operands_is_announced_or_refused():
+    arguments = "explain", "512x512x512 mxfp8", "-t", "mi355x", "--data-tile"
+    assert "miscompiles" in heur(*arguments).stdout
+    assert "data-tiled" not in (rows(*arguments, "-p", "tuned")[0]["config"] or "")
