@@ -1,43 +1,72 @@
 """Fits the register estimate to compiled kernels, and prints its tables for calibration.toml.
 
-python benchmarks/calibrate.py    # needs SciPy
+python benchmarks/calibrate.py [FAMILY ...]
 """
 
 import random
-from collections import defaultdict
+import sys
+from collections import Counter
+from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 import population
 from scipy.optimize import minimize
 
-from iree_heur.heuristics.occupancy import register_budget
+from iree_heur.drivers.kernels.items import Item
+from iree_heur.heuristics.mma.case import Case
 from iree_heur.heuristics.tile_and_fuse import mend, registers
-from iree_heur.heuristics.tile_and_fuse.plan import assemble
+from iree_heur.heuristics.tile_and_fuse.plan import Plan, assemble
 
 # Seeds up to 4,000 shaped the weights and the rules. health.py holds out the rest.
-STOCK = [(seed, population.TARGETS) for seed in range(1, 9)]
-STOCK += [(seed, ("gfx1100",)) for seed in range(101, 108)] + [(201, ("mi250",))]
-BOLD = [(seed, population.TARGETS) for seed in range(1, 8)]
-BOLD += [(101, ("gfx1100",)), (201, ("mi250",))]
+STOCK = [(seed, population.TARGETS) for seed in range(1, 9)] + [(201, ("mi250",))]
+BOLD = [(seed, population.TARGETS) for seed in range(1, 8)] + [(201, ("mi250",))]
+# On RDNA stock's own tiles lie close to the budget, so the sample is drawn from there.
+NEAR = {"rdna3": ("gfx1100", 301, 3000), "rdna4": ("rx9070xt", 302, 6000)}
+NEAR_SHARE, ALIKE, FAR_ONE_IN, BOLD_ONE_IN = 0.6, 2, 25, 16
 MISS_WEIGHT = 10  # a missed spill, against a false alarm
 SHARPNESS = 0.04  # of the budget: how near to it a kernel may go either way
 
 
-def samples():
-    decided = [
-        (item, item.decide(population.heuristic(item.machine)))
-        for seed, targets in STOCK
-        for item in population.problems(seed, 200, targets)
-    ]
-    for seed, targets in BOLD:
-        rng = random.Random(seed)
-        decided += [
-            (item, decision)
-            for item in population.problems(seed, 200, targets)
-            if (decision := population.with_bold_seeds(item, rng))
-        ]
-    # The known faults have causes of their own, and would drown the rest.
-    return [(item, each.case, mend.made_safe(each.case, each.plan)) for item, each in decided]
+class Sample(NamedTuple):
+    item: Item
+    case: Case
+    plan: Plan
+
+
+def decided(seed, draws, targets, bold):
+    rng = random.Random(seed)
+    for item in population.problems(seed, draws, targets):
+        stock = population.heuristic(item.machine)
+        decision = population.with_bold_seeds(item, rng) if bold else item.decide(stock)
+        if decision and isinstance(decision.plan, Plan):
+            # The known faults have causes of their own, and would drown the rest.
+            yield Sample(item, decision.case, mend.made_safe(decision.case, decision.plan))
+
+
+def broad(family):
+    draws = [(*each, False) for each in STOCK] + [(*each, True) for each in BOLD]
+    every = (each for seed, targets, bold in draws for each in decided(seed, 200, targets, bold))
+    return [each for each in every if each.case.target.family == family]
+
+
+def near_budget(family):
+    """A few of each kind of kernel that may be near the budget, whatever the fitted weights say."""
+    target, seed, draws = NEAR[family]
+    found, seen, far = [], Counter(), count()
+    bold = decided(seed + 100, draws // BOLD_ONE_IN, (target,), bold=True)
+    for sample in (*decided(seed, draws, (target,), bold=False), *bold):
+        _, case, plan = sample
+        terms = registers.terms(case, plan)
+        held = terms["accumulators"] + terms["fragments"] / 2 + 1.5 * terms["prefetch"]
+        if held < NEAR_SHARE * registers.available(case, plan.schedule):
+            if next(far) % FAR_ONE_IN == 0:
+                found.append(sample)
+            continue
+        seen[kind := (*terms.values(), case.types.lhs)] += 1
+        if seen[kind] <= ALIKE:
+            found.append(sample)
+    return found
 
 
 def fitted(rows):
@@ -52,29 +81,3 @@ def fitted(rows):
 
     count = terms.shape[1]
     return minimize(loss, np.full(count, 0.5), bounds=[(0, 128)] * count).x * terms.any(axis=0)
-
-
-def main():
-    by_family, found = defaultdict(list), samples()
-    with population.builder(timeout=8) as builder:
-        kernels = builder.kernels([(item, assemble(case, plan)) for item, case, plan in found])
-    for (_, case, plan), kernel in zip(found, kernels, strict=True):
-        if kernel.status == "ok":
-            budget = register_budget(case.target, case.rules.register_file, kernel.threads)
-            row = registers.terms(case, plan), budget, kernel.vgprs, kernel.spills > 0
-            by_family[case.target.family].append(row)
-    for family, rows in sorted(by_family.items()):
-        print(
-            f"[registers.{family}] # {len(rows)} kernels, of which {sum(r[3] for r in rows)} spill"
-        )
-        weights = dict(zip(rows[0][0], fitted(rows), strict=True))
-        print(
-            "calibrated = true",
-            *(f"{k} = {round(w, 3):g}" for k, w in weights.items()),
-            "",
-            sep="\n",
-        )
-
-
-if __name__ == "__main__":
-    main()

@@ -55,7 +55,7 @@ def main():
     os.makedirs(options.directory, exist_ok=True)
     os.chdir(options.directory)
     pairs = [(m, t) for t in options.target or TARGETS for m in options.model or PUBLIC]
-    return int(not all([is_healthy(*pair, rest) for pair in pairs]))
+    return int(False in [is_healthy(*pair, rest) for pair in pairs])
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """`check` and `--verify` pass only what they have checked."""
 
+import itertools
 import json
 import re
 from pathlib import Path
@@ -35,7 +36,7 @@ def model():
 def markdown_table(text):
     tokens = MarkdownIt().enable("table").parse(text)
     table = []
-    for before, token in zip(tokens, tokens[1:], strict=False):
+    for before, token in itertools.pairwise(tokens):
         if token.type == "tr_open":
             table.append([])
         elif before.type in ("th_open", "td_open"):

@@ -40,5 +40,5 @@ def reads_missing_key_loop(k2: Sizes, queries: int) -> bool:
 
 
 def drops_subgroups(lanes: Sizes, subgroups: Sizes) -> bool:
-    """3.12 to 3.14: unless one reduced loop has a lane for every subgroup, only the first counts."""
+    """3.12 to 3.14: unless a reduced loop has a lane for each subgroup, only the first counts."""
     return prod(1 << (count - 1).bit_length() for count in subgroups) > max(lanes, default=1)

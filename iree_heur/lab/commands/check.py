@@ -52,7 +52,9 @@ class _Checked(NamedTuple):
 
     @property
     def has_moved(self) -> bool:
-        return not (self.was and columns.is_same(self.was.decision.config, self.now.decision.config))
+        return not (
+            self.was and columns.is_same(self.was.decision.config, self.now.decision.config)
+        )
 
     def stories(self) -> list[Story]:
         sides = filter(None, (self.was, self.now))
@@ -230,7 +232,8 @@ def _config_cells(now: _Side, was: _Side | None, first: _Side) -> Columns:
     else:
         cells = {"config": now.config_cell()}
     config, compared = now.decision.config, (was or first).decision.config
+    is_shown = was and columns.is_same(now.item.dumped, compared)
     return cells | {
         "differs": differences.beyond_short_form(compared, config),
-        "in the dump": columns.dump_cell(now.item.dumped, config),
+        "in the dump": "" if is_shown else columns.dump_cell(now.item.dumped, config),
     }

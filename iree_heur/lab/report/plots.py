@@ -1,7 +1,6 @@
 """What each command's page plots."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from iree_heur.lab.report.columns import Columns
 from iree_heur.lab.report.scatter import Axis, Panel, Plot, Series, draw
@@ -111,10 +110,6 @@ def resources(rows: Sequence[Columns]) -> Plot | None:
         for row in rows
     ]
     return draw(rows, series, panels, caption + _HOW)
-
-
-def roofline(items: Any, policy: Any, rows: Sequence[Columns]) -> Plot | None:
-    return resources(rows)
 
 
 def speedups(rows: Sequence[Columns]) -> Plot | None:
