@@ -2,7 +2,7 @@
 
 import pytest
 from support.families.attention_layers import Attention
-from support.run import CASES, file, heur, rows
+from support.run import file, heur, rows
 
 from iree_heur import candidates
 
@@ -28,9 +28,9 @@ def test_explain_says_why_a_length_of_1500_gets_no_mma():
     [
         ("attention.default.sparse=true", "attention 1x4x8x512x64", "mi300x"),
         ("attention.rdna3.query_registers=0", "attention 1x2x256x256x512", "gfx1100"),
-        ("attention.rdna3.score_registers=0", "attention 1x2x512x512x32", "gfx1100"),
-        ("attention.rdna3.copy_registers=0", "attention 1x2x16x512x256", "gfx1100"),
-        ("attention.rdna3.crowded.share=0", CASES / "programs/attention_spills.mlir", "gfx1100"),
+        ("attention.rdna3.score_registers=0", "attention 1x2x512x512x16", "gfx1100"),
+        ("attention.rdna4.copy_registers=0", "attention 1x2x16x512x256", "rx9070xt"),
+        ("attention.rdna3.crowded.share=0", "attention 1x2x512x512x64", "gfx1100"),
         ("attention_reduction.default.whole_steps=false", lambda: decoding(64), "mi300x"),
         (
             "attention_reduction.default.whole_columns=false",
@@ -53,6 +53,12 @@ def test_subgroups_that_no_lane_adds_up_are_announced_and_mended():
     assert "stock IREE miscompiles" in stock["finding"]
     (tuned,) = rows(*arguments, "-p", "tuned")
     assert (tuned["numbers"], tuned["mends"]) == ("right", "lane_for_each_subgroup")
+
+
+def test_other_seeds_do_not_trip_over_a_fault_of_irees_own_steps():
+    setting = "attention_reduction.default.seeds.subgroups=2"
+    (row,) = rows("explain", decoding(64), "-t", "mi300x", "--set", setting)
+    assert row["mends"] == "whole_steps"
 
 
 def test_a_step_is_replaced_and_holds_for_the_candidates_too():

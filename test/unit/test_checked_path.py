@@ -54,4 +54,4 @@ def test_the_tile_shown_has_the_sparse_units_k_step():
 def test_diff_blames_the_step_that_was_replaced(step):
     text = f"def {step}(old, *rest):\n    return old(*rest)._replace(prefetch_stages=1)"
     (row,) = rows("diff", "1024x1024x1024", "-t", "mi300x", "-p", file("p.py", text))
-    assert row["parts_at"] == step
+    assert row["step"] == step

@@ -7,7 +7,7 @@ from support.run import CASES, file, rows
 
 
 def ragged_layer_with_an_activation():
-    program = Program({"m": 4000, "n": 8000, "k": 4096})
+    program = Program({"m": 4000, "n": 4096, "k": 4096})
     lhs, rhs = program.argument("mk", "f16"), program.argument("nk", "f16")
     value = product(program, lhs, rhs, program.filled("mn", "f32"))
     body = ["%e = math.erf %a : f32", "%r = arith.mulf %a, %e : f32"]

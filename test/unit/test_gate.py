@@ -1,8 +1,8 @@
 """`check` and `--verify` pass only what they have checked."""
 
-import itertools
 import json
 import re
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -36,7 +36,7 @@ def model():
 def markdown_table(text):
     tokens = MarkdownIt().enable("table").parse(text)
     table = []
-    for before, token in itertools.pairwise(tokens):
+    for before, token in pairwise(tokens):
         if token.type == "tr_open":
             table.append([])
         elif before.type in ("th_open", "td_open"):
@@ -94,14 +94,14 @@ def test_a_program_that_fails_before_selection_is_no_pass(against):
     assert "1 not compiled, which is no pass" in said
 
 
-def test_a_helper_function_is_counted_as_unread():
+def test_a_helper_function_is_no_dispatch():
     dump = "--iree-hal-dump-executable-configurations-to=dump"
     stop = "--compile-to=executable-configurations"
     run("iree-compile", CASES / "too_few_workgroups.mlir", *MI300X, dump, stop, "-o", "out.mlir")
     helper = "func.func private @same(%x: f32) -> f32 { return %x : f32 }"
     text = next(Path("dump").iterdir()).read_text().replace("module {", "module {" + helper)
     said = heur("check", file("helped.mlir", text)).stdout
-    assert "0 of 2 have findings; resources unknown for 1" in said
+    assert "0 of 1 have findings (" in said
 
 
 def test_a_crash_in_stocks_selection_is_a_finding_only_for_upstream():
@@ -142,14 +142,14 @@ def test_without_ptxas_the_summary_says_what_was_not_read(monkeypatch, capfd):
     with monkeypatch.context() as patch:
         patch.setattr(ptxas, "assembler", lambda chip, arch: None)
         assert main.run(arguments) == 0
-        assert re.search("spills were not read.*`cuda` extra", capfd.readouterr().out)
+        assert re.search(r"spills were\snot\sread.*`cuda` extra", capfd.readouterr().out)
         main.run([*arguments, "--json"])
     (unread,), (read,) = json.loads(capfd.readouterr().out), rows(*arguments)
     assert (unread["vgprs"], unread["spills"], read["spills"]) == (None, None, 0)
 
 
 def test_a_baseline_gives_resources_before_and_after():
-    arguments = ["check", "1024x1024x1024", "64x64x64", "-t", "gfx942", "--baseline", "upstream"]
+    arguments = ["check", "1024x1024x1024", "16x16x16", "-t", "gfx942", "--baseline", "upstream"]
     arguments += ["--set", f"{MEDIUM}.k_bits=256"]
     moved, _ = rows(*arguments)
     said = heur(*arguments, "--markdown").stdout

@@ -141,7 +141,11 @@ def test_lit_sets_apart_what_stock_fails_and_what_it_will_not_run():
     ends = [" | FileCheck %s --check-prefix=GOOD", " | FileCheck %s --check-prefix=BAD", " -o %t"]
     path = file("t.mlir", "\n".join(line + end for end in ends) + checks + EXAMPLE.read_text())
     found = rows("lit", path, "-p", file("p.toml", "seeds.default.gemm.medium.subgroups = 8"))
-    assert [row["verdict"] for row in found] == ["changed, still passes", "stock fails", "not run"]
+    assert [row["verdict"] for row in found] == [
+        *["changed, still passes"] * 2,  # the second line's failing check is not the function's
+        "stock fails",
+        "not run",
+    ]
 
 
 @pytest.mark.parametrize(

@@ -68,7 +68,7 @@ def test_a_rewritten_matmul_compiles_with_stock(target, instruction):
     assert any(instruction in each.read_text() for each in Path("a").glob("*.rocmasm"))
     early = heur("compile", *flags, path, "--data-tile", "--compile-to=executable-configurations")
     assert "data_tiled_mma_layout" in early.stdout
-    assert "took 1 dispatches" in early.stderr
+    assert "left 0 to stock" in early.stderr
 
 
 def test_check_and_explain_take_the_data_tiled_path():

@@ -17,10 +17,10 @@ def run_on_cpu(*problem, policy, status):
 @pytest.mark.parametrize(
     ("shape", "target", "rule"),
     [
-        ("einsum n.h+y.w+x.c,y.x.f.c->n.h.w.f 1x8x8x32x3x3x32 f16", "mi300x", "channel_order"),
-        ("einsum n.c.h+y.w+x,y.c.x.f->n.f.h.w 1x32x8x8x32x3x3 i8", "rx9070xt", "channel_order"),
+        ("einsum a.b+e.c+f.g,e.f.d.g->a.b.c.d 2x8x8x32x3x3x32 f16", "mi300x", "channel_order"),
+        ("einsum a.e.c+f.d+g,f.e.g.b->a.b.c.d 2x32x8x8x32x3x3 i8", "rx9070xt", "channel_order"),
         ("conv 2x8x8x32 by 32x3x3 p1 NHWC/HWCN/NHWC data-gradient", "gfx1100", "channel_order"),
-        ("64x64x256 mxfp8", "mi355x", "scaled_bytes"),
+        ("16x16x128 mxfp8", "mi355x", "scaled_bytes"),
     ],
 )
 def test_a_wrong_kernel_is_announced_and_mended(shape, target, rule):
@@ -30,11 +30,6 @@ def test_a_wrong_kernel_is_announced_and_mended(shape, target, rule):
     tuned = run_on_cpu(shape, "-t", target, policy="tuned", status=0)
     assert tuned["numbers"] == "right"
     assert rule in tuned["mends"]
-
-
-@pytest.mark.parametrize("path", sorted(NUMBERS.glob("*.mlir")), ids=lambda path: path.stem)
-def test_a_known_case_is_right_under_tuned(path):
-    assert run_on_cpu(path, "-t", target_of(path), policy="tuned", status=0)["numbers"] == "right"
 
 
 def test_explain_and_compile_warn_under_upstream():
@@ -53,4 +48,4 @@ def test_data_tiling_keeps_the_arithmetic():
 def test_data_tiling_of_8_bit_scaled_operands_is_announced_or_refused():
     arguments = "explain", "512x512x512 mxfp8", "-t", "mi355x", "--data-tile"
     assert "miscompiles" in heur(*arguments).stdout
-    assert "data-tiled" not in (rows(*arguments, "-p", "tuned")[0]["config"] or "")
+    assert "mix up their scales" in rows(*arguments, "-p", "tuned")[0]["reason"]

@@ -47,7 +47,7 @@ KINDS = {
     "convolution": ("mi300x", Conv(2, 16, (9, 9), 32, (3, 3), *[(1, 1)] * 3, "i8"), "v_mfma_i32"),
     "sparse": ("mi300x", Matmul(8, 512, 256, transpose_b=True), "v_smfmac"),
     "scaled": ("mi355x", Matmul(64, 64, 256, "mxfp4"), "v_mfma_scale"),
-    "dma": ("gfx950", Matmul(4096, 4096, 128, transpose_b=True), " lds"),
+    "dma": ("mi355x", Matmul(1024, 1024, 256, transpose_b=True), " lds"),
     "data_tiled": ("gfx1100", Matmul(100, 128, 64), "v_wmma"),
     "fused": ("rx9070xt", _fused(), "v_wmma"),
     "huge": ("rx9070xt", Matmul(100_000, 65_536, 64, "f8"), "v_wmma_f32_16x16x16_fp8"),
@@ -92,15 +92,15 @@ def test_each_kind_of_kernel_is_right(built, kind):
     found = verdict.judge(subject, code)
     assert found.numbers == "right", found
     assert ("llvm-cpu" in found.detail) == (kind == "argmax")
-    assert (found.scope == "whole") == (kind not in ("dma", "huge"))
+    assert (found.scope == "whole") == (kind != "huge")
 
 
-@pytest.mark.parametrize("kind", ["fused", "norm"])
+@pytest.mark.parametrize("kind", ["cdna2", "norm"])
 def test_llvm_cpu_agrees_as_a_reference(built, kind):
     item, _, code = built(kind)
     subject = verdict.subject(item.executable, item.name, item.machine.target, on_cpu=True)
     assert verdict.judge(subject, code).describe().startswith("right: matches llvm-cpu")
-    without = re.sub(r"\tv_(wmma|rsq).*", "", code.assembly, count=1)
+    without = re.sub(r"\tv_(mfma|rsq).*", "", code.assembly, count=1)
     assert verdict.judge(subject, code._replace(assembly=without)).numbers == "wrong"
 
 
@@ -120,8 +120,8 @@ def test_findings_name_their_cause(built):
         return ""
 
     assert "is never stored" in edited(built, "cdna2", "buffer_store", gone).detail
-    assert "never stored" in edited(built, "huge", "_store_b\\d+ .*s\\[", gone).detail
-    assert "LDS race" in edited(built, "convolution", "s_barrier", gone, which=-1).detail
+    assert "never stored" in edited(built, "huge", "global_store", gone).detail
+    assert "LDS race" in edited(built, "sparse", "s_barrier", gone, which=-1).detail
     beyond = edited(built, "huge", "global_store", lambda text: f"{text} offset:-4096")
     assert "outside binding 2" in beyond.detail
     unknown = edited(built, "cdna2", "v_mfma", lambda _: "v_sad_u8 v0, v0, v0, v0")

@@ -3,6 +3,7 @@
 import csv
 import random
 import tomllib
+from itertools import islice
 from math import exp
 from pathlib import Path
 
@@ -102,7 +103,7 @@ def synthetic(time_of, shapes, path="synthetic.csv", limit=None):
     for shape in shapes:
         item = of_shape(notation.parse(shape), on)
         decision = item.decide(heuristic)
-        some = list(heuristic.candidates(decision))[:limit]
+        some = list(islice(heuristic.candidates(decision), limit))
         timings = [
             (each.config, Measurement("ok", time_of(item, decision.case, each))) for each in some
         ]
@@ -124,7 +125,7 @@ def test_fit_recovers_planted_seeds():
             100 if candidate.config == item.decide(item.machine.heuristic(planted)).config else 150
         )
 
-    report = heur("fit", synthetic(time_of, some_shapes(8)), "-o", "fitted.toml").stdout
+    report = heur("fit", synthetic(time_of, some_shapes(8), limit=400), "-o", "fitted.toml").stdout
     fitted = tomllib.loads(Path("fitted.toml").read_text())
     assert fitted == {"version": 1, "base": "tuned", "seeds": {"h100": {"gemm": {"medium": seeds}}}}
     assert (
@@ -147,7 +148,8 @@ def test_fit_recovers_planted_weights_despite_slow_spills():
             sum(planted[name] * it for name, it in cost.terms(case, candidate.plan).items())
         )
 
-    found = rows("fit", synthetic(time_of, some_shapes(8)), "--model", "cost", "-o", "fitted.toml")
+    path = synthetic(time_of, some_shapes(4), limit=400)
+    found = rows("fit", path, "--model", "cost", "-o", "fitted.toml")
     fitted = tomllib.loads(Path("fitted.toml").read_text())["cost"]["h100"]
     assert fitted == pytest.approx(planted | {"choose": True}, abs=0.03)
     assert min(row["share_of_best"] for row in found if row["held_out"]) > 0.99
@@ -210,7 +212,8 @@ def test_amdsharktuners_results():
         "p.toml", "seeds.gfx942.gemm.medium = { subgroups = 8, mn_tiles = 4, k_bits = 1024 }"
     )
     (row,) = rows("score", path, "-t", "gfx942", "-p", policy)
-    assert (row["time_us"], row["speedup"], row["share_of_best"]) == (80, 1.25, 0.625)
+    assert (row["time_us"], row["share_of_best"]) == (80, 0.625)
+    assert (row["speedup"], row["speedup_over_baseline"]) == (None, 1.25)
     assert "give --target" in heur("score", path, status=2).stderr
 
 

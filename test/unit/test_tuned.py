@@ -67,18 +67,23 @@ def test_a_result_just_under_2_gib_stays_in_place():
 
 
 @pytest.mark.parametrize(
-    ("shape", "targets"),
-    [("150000x2048x1024 bf16 tB", "mi355x,gfx950"), ("128x1280x2048 tB", "mi300x,gfx942")],
+    ("shape", "targets", "keys"),
+    [
+        ("150000x2048x1024 bf16 tB", "mi355x,gfx950", "mend.default.architecture_waves = 64"),
+        ("128x1280x2048 tB", "mi300x,gfx942", ""),
+    ],
 )
-def test_a_sku_and_its_architecture_agree(shape, targets):
+def test_a_sku_and_its_architecture_agree(shape, targets, keys):
+    policy = file("p.toml", f'base = "tuned"\n{keys}')
     assert rows("diff", shape, "-t", targets)[0]["moved"]
-    assert not rows("diff", shape, "-t", targets, "-p", "tuned", "--baseline", "tuned")[0]["moved"]
+    assert not rows("diff", shape, "-t", targets, "-p", policy, "--baseline", policy)[0]["moved"]
 
 
 def test_a_healthy_config_that_fills_the_chip_stays():
-    found = rows("diff", "llm-prefill", "-t", "mi300x,rx9070xt", "-p", "tuned")
+    unmodelled = "-p", "tuned", "--set", "latency.default.choose=false", "--baseline", "upstream"
+    found = rows("diff", "llm-prefill", "-t", "mi300x,rx9070xt,w7900", *unmodelled)
     found = [row for row in found if not row["problem"].startswith("attention")]
-    assert len(found) == 48
+    assert len(found) == 72
     assert not any(row["moved"] for row in found)
 
 

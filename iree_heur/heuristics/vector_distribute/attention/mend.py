@@ -81,7 +81,7 @@ def _objection(case: Attention, rules: MmaRules, plan: Plan) -> tuple[str, str] 
     if rules.copy_registers and uses.copies > rules.copy_registers * uses.budget:
         return "copy_registers", f"copying a step's keys and values takes {uses.copies} {of}"
     applies = case.key.element in crowded.types and (crowded.masked or not case.mask)
-    if applies and crowded.share * uses.budget < uses.in_a_step <= uses.budget:
+    if applies and 0 < crowded.share * uses.budget < uses.in_a_step <= uses.budget:
         return "crowded", f"LLVM loads a whole step at once, into {uses.in_a_step} {of}"
     return None
 

@@ -129,7 +129,7 @@ class AttentionByReduction(Strategy[Attention, Plan, Planned[Plan]]):
         trace.note("seeds", tiling.seeds_text(case.setting, seeds, _seeds(case), *table))
         plan = trace.step("distribute", steps.distribute(case, seeds))
         trace.note("tile", plan.describe)
-        plan = _mended(case, seeds, plan)
+        plan = _mended(case, case.setting.table(NAMESPACE), seeds, plan)
         refined = steps.refine(case, plan)
         trace.step("refine", None if refined == plan else refined)
         return refined
@@ -169,6 +169,16 @@ class AttentionByReduction(Strategy[Attention, Plan, Planned[Plan]]):
         if (threads := plan.subgroups * target.subgroup_size) > target.max_threads:
             return f"{threads} threads exceed {target.name}'s {target.max_threads}"
         return _lost_subgroups(plan) or _overrun(case, plan) or _ragged_columns(case, plan)
+
+    def corrected(self, case: Attention, plan: Plan, trace: Trace) -> Plan:
+        """IREE's own steps make these faults of any seeds, so they are not the policy's."""
+        if trace.outcomes["refine", ""]:
+            return plan
+        seeds = case.setting.steps(NAMESPACE).seeds(case)
+        every = ReductionRules(
+            seeds, lane_for_each_subgroup=True, whole_steps=True, whole_columns=True
+        )
+        return _mended(case, every, seeds, plan)
 
     def neighbours(self, case: Attention, plan: Plan) -> list[Plan]:
         """The nearest first."""
@@ -254,8 +264,7 @@ def _in_whole_columns(case: Attention, plan: Plan) -> Plan:
     )
 
 
-def _mended(case: Attention, seeds: ReductionSeeds, plan: Plan) -> Plan:
-    rules = case.setting.table(NAMESPACE)
+def _mended(case: Attention, rules: ReductionRules, seeds: ReductionSeeds, plan: Plan) -> Plan:
     if rules.whole_columns and (why := _ragged_columns(case, plan)):
         plan = _in_whole_columns(case, plan)
         case.trace.mend("whole_columns", f"{why}, so it takes {prod(plan.columns)}")
