@@ -121,8 +121,10 @@ def test_findings_name_their_cause(built):
 
     assert "is never stored" in edited(built, "cdna2", "buffer_store", gone).detail
     assert "never stored" in edited(built, "huge", "global_store", gone).detail
-    assert "LDS race" in edited(built, "sparse", "s_barrier", gone, which=-1).detail
-    beyond = edited(built, "huge", "global_store", lambda text: f"{text} offset:-4096")
+    _, subject, code = built("cdna2")
+    unordered = code._replace(assembly=code.assembly.replace("\ts_barrier", ""))
+    assert "LDS race" in verdict.judge(subject, unordered).detail
+    beyond = edited(built, "huge", "global_store", lambda text: f"{text} offset:-8388608")
     assert "outside binding 2" in beyond.detail
     unknown = edited(built, "cdna2", "v_mfma", lambda _: "v_sad_u8 v0, v0, v0, v0")
     assert unknown.describe() == "not run: unknown instruction v_sad_u8"

@@ -23,7 +23,7 @@ def _unread() -> Graph:
 
 def holds_with_any(selection: Selection) -> bool:
     """The policy comes to this config, fused or not, without a look at the other ops."""
-    problem = selection.dispatch and selection.dispatch.problem
+    problem = selection.dispatch.problem if selection.dispatch else None
     return _holds(selection, *(Dispatch(problem, _unread, is_fused=f) for f in (False, True)))
 
 

@@ -73,7 +73,7 @@ def encoded(values: Array, element: str) -> Array:
 def _values(element: str) -> Array:
     codes = np.arange(2 ** width(element), dtype=f"u{max(width(element) // 8, 1)}")
     with np.errstate(invalid="ignore"):
-        return codes.view(FLOATS[element]).astype(np.float64)
+        return np.asarray(codes.view(FLOATS[element]), np.float64)
 
 
 def read(words: Callable[[Array], Array], first_byte: int, places: Array, element: str) -> Array:
@@ -108,7 +108,7 @@ def _words(element: str, palette: Palette) -> Array:
         values = values * palette.step if element in FLOATS else values
     shifts = np.arange(shape[1], dtype=np.uint64) * np.uint64(bits)
     packed = (encoded(values, element) << shifts).sum(1, dtype=np.uint64)
-    return packed[:, None].view(np.uint32)[:, : max(bits // 32, 1)].copy()
+    return np.array(packed[:, None].view(np.uint32)[:, : max(bits // 32, 1)])
 
 
 def hashed(element: str, palette: Palette, seed: int) -> Callable[[Array], Array]:

@@ -12,7 +12,8 @@ from iree_heur.emulator.formats import Array
 from iree_heur.model.problem import Sizes
 
 Formula = Callable[[list[Array]], Array]  # of a tensor's indices
-Term = Index = Formula  # of a nest's loops
+Term = Formula  # of a nest's loops
+Index = Formula  # likewise
 _AT_ONCE = 2**19  # elements
 
 

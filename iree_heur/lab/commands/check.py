@@ -11,7 +11,7 @@ from iree_heur.heuristics.select import Decision
 from iree_heur.lab.commands import explain
 from iree_heur.lab.report import columns, differences, health, plots, weights
 from iree_heur.lab.report.columns import Columns
-from iree_heur.lab.report.forms import Report, Story, Table
+from iree_heur.lab.report.forms import Part, Report, Story, Table
 from iree_heur.policy.policy import Policy
 from iree_heur.toolchain.kernels import Kernel, tally, unread
 
@@ -79,7 +79,7 @@ def report(
         pairs = zip(policies, summaries, strict=True)
         summaries = [*(f"{policy.label}: {text}." for policy, text in pairs), f"{work}."]
     notes = dict.fromkeys(row["note"] for row in rows if run and row["note"])
-    parts = [_table(checked, rows, count), weights.caveat(rows), *notes, *summaries]
+    parts: list[Part] = [_table(checked, rows, count), weights.caveat(rows), *notes, *summaries]
     title = f"check under {'; '.join(policy.name for policy in policies)}"
     title += f", against {baseline.name}" if baseline else ""
     status = int(any(row["finding"] for row in rows))

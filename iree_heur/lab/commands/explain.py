@@ -137,7 +137,7 @@ def _prediction_note(rows: list[Columns]) -> str:
 
 
 def fault_note(by_config: Iterable[Iterable[Fault]], which: str = "these") -> str:
-    kinds = Counter(kind for faults in by_config for kind in {fault.kind for fault in faults})
+    kinds = Counter[str](kind for faults in by_config for kind in {fault.kind for fault in faults})
     verbs = {"miscompiles": "miscompiles", "crashes": "would crash on"}
     clauses = [f"{verb} {kinds[kind]}" for kind, verb in verbs.items() if kinds[kind]]
     return f"Warning: stock IREE {' and '.join(clauses)} of {which} configs." if clauses else ""
