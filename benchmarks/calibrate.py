@@ -23,9 +23,18 @@ STOCK = [(seed, population.TARGETS) for seed in range(1, 9)] + [(201, ("mi250",)
 BOLD = [(seed, population.TARGETS) for seed in range(1, 8)] + [(201, ("mi250",))]
 # On RDNA stock's own tiles lie close to the budget, so the sample is drawn from there.
 NEAR = {"rdna3": ("gfx1100", 301, 3000), "rdna4": ("rx9070xt", 302, 6000)}
-NEAR_SHARE, ALIKE, FAR_ONE_IN, BOLD_ONE_IN = 0.6, 2, 25, 16
-MISS_WEIGHT = 10  # a missed spill, against a false alarm
-SHARPNESS = 0.04  # of the budget: how near to it a kernel may go either way
+NEAR_SHARE, ALIKE, ALIKE_ONE_IN, FAR_ONE_IN, BOLD_ONE_IN = 0.6, 2, 4, 25, 16
+UNFITTED = ("computed",)  # no sample has a fused operand
+ONLY_NEAR = ("gathered", "masked")
+
+
+class Loss(NamedTuple):
+    miss: float  # the weight of a missed spill, against a false alarm
+    sharpness: float  # of the budget: how near to it a kernel may go either way
+    error: float  # the weight of being off by the whole budget
+
+
+BROAD_LOSS, NEAR_LOSS = Loss(miss=10, sharpness=0.04, error=1), Loss(3, 0.02, 8)
 
 
 class Sample(NamedTuple):
@@ -64,20 +73,47 @@ def near_budget(family):
                 found.append(sample)
             continue
         seen[kind := (*terms.values(), case.types.lhs)] += 1
-        if seen[kind] <= ALIKE:
+        if seen[kind] <= ALIKE or seen[kind] % ALIKE_ONE_IN == 0:
             found.append(sample)
     return found
 
 
-def fitted(rows):
+def fitted(rows, loss):
+    """Each row has the terms, the budget, the registers used, and whether the kernel spills."""
     terms = np.array([list(row[0].values()) for row in rows], float)
     budget, used, spilled = (np.array([row[at] for row in rows]) for at in (1, 2, 3))
 
-    def loss(weights):
+    def total(weights):
         estimate = terms @ weights
-        over = (estimate / budget - 1) / SHARPNESS
-        healthy = np.logaddexp(0, over) + np.hypot(estimate - used, 1) / budget
-        return np.where(spilled, MISS_WEIGHT * np.logaddexp(0, -over), healthy).sum()
+        over = (estimate / budget - 1) / loss.sharpness
+        healthy = np.logaddexp(0, over) + loss.error * np.hypot(estimate - used, 1) / budget
+        return np.where(spilled, loss.miss * np.logaddexp(0, -over), healthy).sum()
 
-    count = terms.shape[1]
-    return minimize(loss, np.full(count, 0.5), bounds=[(0, 128)] * count).x * terms.any(axis=0)
+    start = np.full(terms.shape[1], 0.5)
+    return minimize(total, start, bounds=[(0, 128)] * len(start)).x * terms.any(axis=0)
+
+
+def measured(family, builder):
+    is_near = family in NEAR
+    found = near_budget(family) if is_near else broad(family)
+    left_out = UNFITTED if is_near else UNFITTED + ONLY_NEAR
+    kernels = builder.kernels([(item, assemble(case, plan)) for item, case, plan in found])
+    for (_, case, plan), kernel in zip(found, kernels, strict=True):
+        if kernel.status == "ok":
+            terms = {k: n for k, n in registers.terms(case, plan).items() if k not in left_out}
+            yield terms, registers.available(case, plan.schedule), kernel.vgprs, kernel.spills > 0
+
+
+def main(families):
+    for family in families or ("cdna2", "cdna3", "cdna4", *NEAR):
+        with population.builder(timeout=10) as builder:
+            rows = list(measured(family, builder))
+        weights = fitted(rows, NEAR_LOSS if family in NEAR else BROAD_LOSS)
+        spills = sum(row[3] for row in rows)
+        print(f"[registers.{family}] # {len(rows)} kernels, of which {spills} spill")
+        lines = (f"{name} = {round(w, 3):g}" for name, w in zip(rows[0][0], weights, strict=True))
+        print("calibrated = true", *lines, "", sep="\n")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

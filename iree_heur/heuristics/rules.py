@@ -137,6 +137,8 @@ class Registers(NamedTuple):
     k_step: Weight
     reused: Weight
     transposed: Weight
+    gathered: Weight
+    masked: Weight
     prefetch: Weight
     dma: Weight
     padding: Weight

@@ -29,7 +29,15 @@ from iree_heur.support.errors import HeurError
 from iree_heur.toolchain import flags, native
 from support import families, forming
 
-TARGETS = ("mi300x", "mi355x", "gfx90a", "gfx1100", "rx9070xt", "sm_80")
+TARGETS = (
+    "mi300x",
+    "mi355x",
+    "gfx90a",
+    "gfx1100",
+    "rx9070xt",
+    "sm_80",
+    "sm_60",
+)  # the last has no MMA
 BATCH = 40
 
 
@@ -46,7 +54,8 @@ class Tally:
 
     def observe(self, selection):
         decision = selection.decision
-        self.strategies[decision.strategy.name if decision.strategy else "left to stock"] += 1
+        left = f"no strategy: {_kind_of(decision.reason)[:60]}"
+        self.strategies[decision.strategy.name if decision.strategy else left] += 1
         for event in decision.trace.events:
             if event.label in ("passed", "declined"):
                 self.passes[_kind_of(event.lines()[0][1])] += 1
@@ -157,6 +166,7 @@ def unused_reasons():
     places = {
         (str(path), node.lineno): f"{path.relative_to(package)}: {ast.unparse(node.args[0])}"
         for path in package.rglob("*.py")
+        if path.name != "given.py"  # its reasons are those of --config
         for node in ast.walk(ast.parse(path.read_text()))
         if isinstance(node, ast.Call)
         and ast.unparse(node.func) == NotApplicable.__name__

@@ -1,8 +1,9 @@
 """A sample of each family of dispatches. `python -m support.dispatch_parity` runs a long one."""
 
 import pytest
-from support import dispatch_parity, families
+from support import dispatch_parity, families, forming
 from support.dispatch_parity import TARGETS, Tally, compare
+from support.families.attention_layers import Attention
 from support.run import file
 
 from iree_heur.policy.loading import load_policy
@@ -18,6 +19,15 @@ def test_the_python_pass_alone_prints_what_stock_prints(family):
         compare(family, target, seed=0, tally=tally, size=SIZE)
     assert not tally.mismatches, tally.mismatches[0]
     assert tally.compared >= 0.7 * SIZE * len(targets)
+
+
+def test_two_key_loops_are_held_against_the_tiles_of_two_query_loops():
+    sizes = {"m0": 12, "m1": 64, "n": 64, "d": 64, "c0": 64, "c1": 32}
+    axes = ["m1", "m0", "d"], ["c1", "c0", "d"], ["c0", "c1", "n"], ["m0", "m1", "n"]
+    formed = forming.dispatches({"two": Attention(sizes, *axes).text()}, "mi300x")
+    found = dispatch_parity.ours(formed, "mi300x", [])
+    assert found == dispatch_parity.stock(formed, "mi300x", [])
+    assert "workgroup = [1, 32, 64, 0, 0, 0]" in "".join(found.values())
 
 
 def test_another_constant_is_a_mismatch(monkeypatch):

@@ -29,9 +29,12 @@ def checked_row(operand: Operand, loop: int, along: int, across: int) -> int:
     return across if operand.loops[-1] == loop else along
 
 
-def divides_key_loops(sizes: Sizes, keys: int) -> bool:
-    """3.12 to 3.14: a step's keys, over all K2 loops, must divide the outermost static one."""
-    return sizes[0] % keys == 0
+def divides_key_loops(sizes: Sizes, keys: int, query_tiles: Sizes) -> bool:
+    """3.12 to 3.14: a step's keys, over all K2 loops, must divide the outermost static one.
+
+    For the other K2 loops IREE reads past the end of its list, where the tiles of M still lie.
+    """
+    return not any(size % tile for size, tile in zip(sizes, (keys, *query_tiles[1:]), strict=False))
 
 
 def reads_missing_key_loop(k2: Sizes, queries: int) -> bool:

@@ -7,7 +7,12 @@ from iree_heur.heuristics.mma.case import Case
 from iree_heur.heuristics.mma.schedule import Schedule
 from iree_heur.heuristics.occupancy import register_budget
 from iree_heur.heuristics.tile_and_fuse import fusion
-from iree_heur.heuristics.tile_and_fuse.plan import Plan, pads_accumulator, pads_conv_init
+from iree_heur.heuristics.tile_and_fuse.plan import (
+    Plan,
+    pads_accumulator,
+    pads_conv_init,
+    ragged_loops,
+)
 from iree_heur.model.problem import bit_width
 
 _REGISTER_BITS = 32
@@ -34,13 +39,16 @@ def terms(case: Case, plan: Plan) -> dict[str, float]:
     depth, loops = prod(schedule.k_tiles) * batch, prod(case.k) > k
     across_k = case.lhs_transposed, not case.rhs_transposed
     computed = fusion.computed_operands(case)
+    gathered = (lhs * across_k[0] + rhs * across_k[1]) / share
     return {
         "fixed": 1,
         "accumulators": accumulators(case, schedule),
         "fragments": (lhs + rhs) * min(depth, 2),
         "k_step": (lhs + rhs) * (depth - 1),
         "reused": min(lhs, rhs) * depth * loops,
-        "transposed": (lhs * across_k[0] + rhs * across_k[1]) * depth / share,
+        "transposed": gathered * depth,
+        "gathered": gathered,
+        "masked": (lhs + rhs) * (depth - 1) * bool(ragged_loops(case, plan)),
         "prefetch": copied * share * (loops and plan.prefetch_stages > 1 and not plan.dma),
         "dma": copied * share * plan.dma,
         "padding": copied * share * (prod(case.k) % k != 0),

@@ -1,6 +1,6 @@
 """What hand-written dispatches hold: no root, pinned configs, rare ops and types, sizes of 0."""
 
-from support.builder import Program, operand_list
+from support.builder import Program, Tensor, operand_list
 from support.families import Formed, contractions, layouts, sequences
 from support.families.reductions import product
 from support.formed import as_dispatch
@@ -84,6 +84,26 @@ def _empty(rng):
     return as_dispatch(p, product(p, *operands))
 
 
+def _odd_attention(rng):
+    """With a size of 0, or of elements that have no width."""
+    is_empty, element = rng.choice([(True, "f16"), (False, "index")])
+    sizes = {axis: rng.choice([3, 32, 64]) for axis in "mndc"}
+    p = Program(sizes | {rng.choice("mndc"): 0} if is_empty else sizes)
+    operands = [p.argument(axes, element) for axes in ("md", "cd", "cn")]
+    operands.append(Tensor(p.constant(1, "f32"), [], "f32", "f32"))
+    operands += [p.argument(axes, "f32") for axes in ("mn", "m", "m")]
+    maps = ", ".join(f"affine_map<(m, n, d, c) -> ({', '.join(t.axes)})>" for t in operands)
+    types = [each.type for each in operands]
+    p.lines.append(
+        f'%r:3 = "iree_linalg_ext.online_attention"({", ".join(t.name for t in operands)}) '
+        f"<{{indexing_maps = [{maps}]}}> ({{ ^bb0(%s: f32): iree_linalg_ext.yield %s : f32 }}) "
+        f": ({', '.join(types)}) -> ({', '.join(types[-3:])})"
+    )
+    return as_dispatch(p, Tensor("%r#0", ["m", "n"], "f32", types[-3]))
+
+
 def program(rng):
+    if rng.random() < 0.05:
+        return _odd_attention(rng)
     kinds = [_no_root, _pinned, _pinned, _map_load, _im2col, _inner_tiled, _named, _named, _empty]
     return rng.choice(kinds)(rng)

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from iree_heur.heuristics.figures import spell_sizes
 from iree_heur.heuristics.setting import Setting
-from iree_heur.heuristics.strategy import NotApplicable
 from iree_heur.heuristics.vector_distribute.tiling import require_pipeline
 from iree_heur.model.dispatch import Dispatch
 from iree_heur.model.graph import Operand
@@ -68,8 +67,6 @@ def read_attention(dispatch: Dispatch, setting: Setting, trace: Trace) -> Attent
     if op is None or graph.root is None or op.name != _OP:
         return None
     require_pipeline(setting)
-    if 0 in op.bounds:
-        raise NotApplicable("a dimension has size zero")
     query, key, value = op.inputs[:3]
     loops = _roles(query, key, value, op.inits[0])
     static = ([loop for loop in role if op.bounds[loop] != DYNAMIC] for role in loops)

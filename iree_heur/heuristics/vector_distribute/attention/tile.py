@@ -81,8 +81,10 @@ def misfit(case: Attention, plan: Plan) -> str | None:
     if why := violation(case, plan):
         return why
     m, n, k2 = plan.schedule.tile
-    if not quirks.divides_key_loops(case.sizes(case.static.k2), k2):
-        return "its keys do not divide the outer K2 loop"
+    tiles = workgroup_tile(case, plan.schedule)
+    query_tiles = tuple(tiles[loop] for loop in case.static.m)
+    if not quirks.divides_key_loops(case.sizes(case.static.k2), k2, query_tiles):
+        return "IREE finds that it does not divide the K2 loops"
     k1, loops = prod(case.sizes(case.static.k1)), case.loops
     threads = plan.schedule.subgroups * case.target.subgroup_size
     query_row = k1 if case.query.loops[-1] == loops.k1[-1] else m
