@@ -16,7 +16,7 @@ from scipy.optimize import minimize
 from iree_heur.drivers.kernels.items import Item
 from iree_heur.heuristics.mma.case import Case
 from iree_heur.heuristics.tile_and_fuse import mend, registers
-from iree_heur.heuristics.tile_and_fuse.plan import Plan, assemble
+from iree_heur.heuristics.tile_and_fuse.plan import Plan, assemble, ragged_loops
 
 # Seeds up to 4,000 shaped the weights and the rules. health.py holds out the rest.
 STOCK = [(seed, population.TARGETS) for seed in range(1, 9)] + [(201, ("mi250",))]
@@ -24,8 +24,9 @@ BOLD = [(seed, population.TARGETS) for seed in range(1, 8)] + [(201, ("mi250",))
 # On RDNA stock's own tiles lie close to the budget, so the sample is drawn from there.
 NEAR = {"rdna3": ("gfx1100", 301, 3000), "rdna4": ("rx9070xt", 302, 6000)}
 NEAR_SHARE, ALIKE, ALIKE_ONE_IN, FAR_ONE_IN, BOLD_ONE_IN = 0.6, 2, 4, 25, 16
+BOLD_WEIGHT = 0.5  # of a kernel that stock never chooses
 UNFITTED = ("computed",)  # no sample has a fused operand
-ONLY_NEAR = ("gathered", "masked")
+ONLY_NEAR = ("gathered",)
 
 
 class Loss(NamedTuple):
@@ -34,13 +35,16 @@ class Loss(NamedTuple):
     error: float  # the weight of being off by the whole budget
 
 
-BROAD_LOSS, NEAR_LOSS = Loss(miss=10, sharpness=0.04, error=1), Loss(3, 0.02, 8)
+BROAD_LOSS = Loss(miss=10, sharpness=0.04, error=1)
+# On RDNA3, some kernels spill and most do not, over a wide band below the budget.
+LOSS = {"rdna3": Loss(miss=20, sharpness=0.01, error=30), "rdna4": Loss(6, 0.01, 8)}
 
 
 class Sample(NamedTuple):
     item: Item
     case: Case
     plan: Plan
+    weight: float = 1  # grows with the number of stock's configs that it stands for
 
 
 def decided(seed, draws, targets, bold):
@@ -59,56 +63,62 @@ def broad(family):
     return [each for each in every if each.case.target.family == family]
 
 
+def kind_of(sample):
+    _, case, plan, _ = sample
+    terms = registers.terms(case, plan)
+    return *terms.values(), case.types.lhs, bool(terms["k_step"] and ragged_loops(case, plan))
+
+
 def near_budget(family):
-    """A few of each kind of kernel that may be near the budget, whatever the fitted weights say."""
+    """Some of each kind of kernel that may be near the budget, whatever the fitted weights say."""
     target, seed, draws = NEAR[family]
     found, seen, far = [], Counter(), count()
-    bold = decided(seed + 100, draws // BOLD_ONE_IN, (target,), bold=True)
-    for sample in (*decided(seed, draws, (target,), bold=False), *bold):
-        _, case, plan = sample
-        terms = registers.terms(case, plan)
+    stock = list(decided(seed, draws, (target,), bold=False))
+    for sample in (*stock, *decided(seed + 100, draws // BOLD_ONE_IN, (target,), bold=True)):
+        terms = registers.terms(sample.case, sample.plan)
         held = terms["accumulators"] + terms["fragments"] / 2 + 1.5 * terms["prefetch"]
-        if held < NEAR_SHARE * registers.available(case, plan.schedule):
+        if held < NEAR_SHARE * registers.available(sample.case, sample.plan.schedule):
             if next(far) % FAR_ONE_IN == 0:
                 found.append(sample)
             continue
-        seen[kind := (*terms.values(), case.types.lhs)] += 1
+        seen[kind := kind_of(sample)] += 1
         if seen[kind] <= ALIKE or seen[kind] % ALIKE_ONE_IN == 0:
             found.append(sample)
-    return found
+    chosen, taken = Counter(map(kind_of, stock)), Counter(map(kind_of, found))
+    return [s._replace(weight=BOLD_WEIGHT + chosen[kind_of(s)] / taken[kind_of(s)]) for s in found]
 
 
 def fitted(rows, loss):
-    """Each row has the terms, the budget, the registers used, and whether the kernel spills."""
+    """Each row has the terms, the budget, the registers used, whether it spills, and a weight."""
     terms = np.array([list(row[0].values()) for row in rows], float)
-    budget, used, spilled = (np.array([row[at] for row in rows]) for at in (1, 2, 3))
+    budget, used, spilled, weight = (np.array([row[at] for row in rows]) for at in (1, 2, 3, 4))
 
     def total(weights):
         estimate = terms @ weights
         over = (estimate / budget - 1) / loss.sharpness
         healthy = np.logaddexp(0, over) + loss.error * np.hypot(estimate - used, 1) / budget
-        return np.where(spilled, loss.miss * np.logaddexp(0, -over), healthy).sum()
+        return weight @ np.where(spilled, loss.miss * np.logaddexp(0, -over), healthy)
 
     start = np.full(terms.shape[1], 0.5)
     return minimize(total, start, bounds=[(0, 128)] * len(start)).x * terms.any(axis=0)
 
 
 def measured(family, builder):
-    is_near = family in NEAR
-    found = near_budget(family) if is_near else broad(family)
-    left_out = UNFITTED if is_near else UNFITTED + ONLY_NEAR
-    kernels = builder.kernels([(item, assemble(case, plan)) for item, case, plan in found])
-    for (_, case, plan), kernel in zip(found, kernels, strict=True):
+    found = near_budget(family) if family in NEAR else broad(family)
+    left_out = UNFITTED if family in NEAR else UNFITTED + ONLY_NEAR
+    kernels = builder.kernels([(item, assemble(case, plan)) for item, case, plan, _ in found])
+    for (_, case, plan, weight), kernel in zip(found, kernels, strict=True):
         if kernel.status == "ok":
             terms = {k: n for k, n in registers.terms(case, plan).items() if k not in left_out}
-            yield terms, registers.available(case, plan.schedule), kernel.vgprs, kernel.spills > 0
+            budget = registers.available(case, plan.schedule)
+            yield terms, budget, kernel.vgprs, kernel.spills > 0, weight
 
 
 def main(families):
     for family in families or ("cdna2", "cdna3", "cdna4", *NEAR):
         with population.builder(timeout=10) as builder:
             rows = list(measured(family, builder))
-        weights = fitted(rows, NEAR_LOSS if family in NEAR else BROAD_LOSS)
+        weights = fitted(rows, LOSS.get(family, BROAD_LOSS))
         spills = sum(row[3] for row in rows)
         print(f"[registers.{family}] # {len(rows)} kernels, of which {spills} spill")
         lines = (f"{name} = {round(w, 3):g}" for name, w in zip(rows[0][0], weights, strict=True))

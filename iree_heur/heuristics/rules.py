@@ -138,7 +138,6 @@ class Registers(NamedTuple):
     reused: Weight
     transposed: Weight
     gathered: Weight
-    masked: Weight
     prefetch: Weight
     dma: Weight
     padding: Weight

@@ -7,12 +7,7 @@ from iree_heur.heuristics.mma.case import Case
 from iree_heur.heuristics.mma.schedule import Schedule
 from iree_heur.heuristics.occupancy import register_budget
 from iree_heur.heuristics.tile_and_fuse import fusion
-from iree_heur.heuristics.tile_and_fuse.plan import (
-    Plan,
-    pads_accumulator,
-    pads_conv_init,
-    ragged_loops,
-)
+from iree_heur.heuristics.tile_and_fuse.plan import Plan, pads_accumulator, pads_conv_init
 from iree_heur.model.problem import bit_width
 
 _REGISTER_BITS = 32
@@ -48,7 +43,6 @@ def terms(case: Case, plan: Plan) -> dict[str, float]:
         "reused": min(lhs, rhs) * depth * loops,
         "transposed": gathered * depth,
         "gathered": gathered,
-        "masked": (lhs + rhs) * (depth - 1) * bool(ragged_loops(case, plan)),
         "prefetch": copied * share * (loops and plan.prefetch_stages > 1 and not plan.dma),
         "dma": copied * share * plan.dma,
         "padding": copied * share * (prod(case.k) % k != 0),

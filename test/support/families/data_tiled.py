@@ -1,8 +1,7 @@
 """Matmuls that the compiler data-tiles, and the packing around them."""
 
-from support import shapes
-
 from iree_heur.lab.inputs.shapes import Matmul
+from support import shapes
 
 
 def program(rng):
