@@ -68,7 +68,8 @@ def dispatches(seed, count, targets, builder, kinds=tuple(KINDS)):
         if generator := KINDS[kind][1]:
             drawn.append((kind, on, generator(rng).encode()))
         else:
-            drawn.append((kind, on, of_shape(shapes.shape(rng, scaled=on.name == "mi355x"), on)))
+            shape = shapes.for_target(shapes.shape(rng, scaled=on.name == "mi355x"), on.target)
+            drawn.append((kind, on, of_shape(shape, on)))
     formed = iter(builder.programs([(each, on) for kind, on, each in drawn if KINDS[kind][1]]))
     return [(kind, _main(next(formed), on) if KINDS[kind][1] else each) for kind, on, each in drawn]
 

@@ -11,7 +11,7 @@ from statistics import median, quantiles
 from typing import NamedTuple
 
 import population
-from support import runnable
+from support import runnable, shapes
 
 from iree_heur.drivers.kernels.items import Item, of_extracted
 from iree_heur.heuristics.select import Decision
@@ -71,6 +71,7 @@ def sought(rng, targets, met):
     by_rule = defaultdict(list)
     for _ in range(SEARCHED):
         shape, on = runnable.any_shape(rng), population.machine(rng.choice(targets))
+        shape = shapes.for_target(shape, on.target)
         with suppress(Declined, PolicyError):
             dispatch = Dispatch(shape.contraction(on.target).problem(), _unformed)
             for rule in rules_of(decide(Item("", on, dispatch), TUNED)):
@@ -85,11 +86,13 @@ def plain_draws(rng, targets):
         for _ in range(count):
             is_scaled = draw is runnable.scaled_matmul and "mi355x" in targets
             on = population.machine("mi355x" if is_scaled else rng.choice(targets))
-            items.append(Item(draw.__name__, on, None, shape=draw(rng)))
+            shape = shapes.for_target(draw(rng), on.target)
+            items.append(Item(draw.__name__, on, None, shape=shape))
     for _ in range(DATA_TILED):
         on = population.machine(rng.choice(targets))
         is_scaled = on.name == "mi355x" and rng.random() < 0.3
         shape = (runnable.scaled_matmul if is_scaled else runnable.matmul)(rng)
+        shape = shapes.for_target(shape, on.target)
         items.append(Item("data_tiled", on._replace(tiling=TUNED), None, shape=shape))
     return rng.sample(items, len(items))
 

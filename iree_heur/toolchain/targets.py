@@ -32,7 +32,8 @@ def lookup(name: str) -> str | None:
 def is_own_name(name: str) -> bool:
     """Whether the compiler knows a target that calls itself so: `gfx1102`, but not `ampere`."""
     text = lookup(name) if re.fullmatch(r"[\w-]+", name) else None
-    return text is not None and f'"{name}"' in text
+    # Those that only Vulkan serves leave their `arch` empty.
+    return text is not None and (f'"{name}"' in text or name.startswith("gfx"))
 
 
 def describe(name: str, other_names: Iterable[str] = ()) -> str:

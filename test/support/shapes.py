@@ -69,3 +69,9 @@ def conv(rng):
 
 def shape(rng, scaled=False):
     return conv(rng) if rng.random() < 0.4 else matmul(rng, scaled)
+
+
+def for_target(drawn, target):
+    """RDNA3 has no f8, so no config could compile it."""
+    is_lacking = target.family == "rdna3" and getattr(drawn, "dtype", "") == "f8"
+    return drawn._replace(dtype="i8") if is_lacking else drawn

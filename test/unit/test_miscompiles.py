@@ -19,6 +19,7 @@ def run_on_cpu(*problem, policy, status):
     [
         ("einsum a.b+e.c+f.g,e.f.d.g->a.b.c.d 2x8x8x32x3x3x32 f16", "mi300x", "channel_order"),
         ("einsum a.e.c+f.d+g,f.e.g.b->a.b.c.d 2x32x8x8x32x3x3 i8", "rx9070xt", "channel_order"),
+        ("einsum a.b+f.e.d,c.d.f.e->a.b.c 4x16x32x4x4x3 f16", "mi355x", "channel_order"),
         ("conv 2x8x8x32 by 32x3x3 p1 NHWC/HWCN/NHWC data-gradient", "gfx1100", "channel_order"),
         ("16x16x128 mxfp8", "mi355x", "scaled_bytes"),
     ],
@@ -30,6 +31,17 @@ def test_a_wrong_kernel_is_announced_and_mended(shape, target, rule):
     tuned = run_on_cpu(shape, "-t", target, policy="tuned", status=0)
     assert tuned["numbers"] == "right"
     assert rule in tuned["mends"]
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        "einsum a.e.d.b+f,c.d.e.f->a.b.c 4x16x32x16x16x3",  # two mix-ups cancel
+        "einsum e.b+f.a.d,c.e.f.d->a.b.c 2x16x32x16x16x3",  # the compiler sorts its loops first
+    ],
+)
+def test_a_right_kernel_of_a_like_kind_gets_no_warning(shape):
+    assert run_on_cpu(shape, "-t", "mi300x", policy="upstream", status=0)["numbers"] == "right"
 
 
 def test_explain_and_compile_warn_under_upstream():

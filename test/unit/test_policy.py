@@ -2,7 +2,7 @@ import re
 from pathlib import Path
 
 import pytest
-from support.run import file
+from support.run import file, rows
 
 from iree_heur import Declined, PolicyError, candidates, load_policy
 from iree_heur.ir.read.targets import named_target
@@ -121,3 +121,9 @@ def test_a_python_policy_can_decline():
 def test_a_faulty_python_policy_is_named(text, message):
     with pytest.raises(PolicyError, match=re.escape(message)):
         choice(file("p.py", text))
+
+
+@pytest.mark.parametrize("target", ["gfx1102", "sm_75"])
+def test_every_target_that_the_compiler_knows_is_a_scope(target):
+    setting = f"seeds.{target}.gemm.medium.k_bits=256"
+    assert rows("diff", "512x512x512", "-t", target, "--set", setting)[0]["moved"]

@@ -13,7 +13,8 @@ def mixes_up_reduction(problem: Problem) -> bool:
     """3.12 to 3.14: im2col counts through the reduction loops in one order, and reads another.
 
     It counts through the GEMM's K loops in the input's order, those of channels alone first. It
-    takes the counts for the filter's reduction loops, in the filter's order.
+    takes the counts for the filter's reduction loops, in the filter's order. Of several channel
+    loops, it then gives the counts, in the input's order, to the axes in the loops' own order.
     """
     conv = problem.conv
     if conv is None or not conv.gemm_loop:
@@ -22,9 +23,13 @@ def mixes_up_reduction(problem: Problem) -> bool:
     with_window = {joins[loop] for loop in conv.window}
     read = [loop for axis in conv.filter_axes for loop in axis if loop in reduced]
     counted = sorted(read, key=lambda loop: (joins[loop] in with_window, joins[loop]))
+    count_for, bounds = dict(zip(read, counted, strict=True)), problem.bounds
+    if any(bounds[loop] != bounds[count] for loop, count in count_for.items()):
+        return True
+    channels = [loop for axis in conv.input_axes for loop in axis if loop in conv.in_channels]
+    count_for |= {a: count_for[b] for a, b in zip(conv.in_channels, channels, strict=True)}
     # Two loops of one step each are both always 0.
-    pairs = zip(counted, read, strict=True)
-    return any(a != b and (problem.bounds[a], problem.bounds[b]) != (1, 1) for a, b in pairs)
+    return any(a != b and (bounds[a], bounds[b]) != (1, 1) for a, b in count_for.items())
 
 
 def ignored_arithmetic(problem: Problem) -> str:

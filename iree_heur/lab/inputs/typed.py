@@ -9,7 +9,7 @@ from iree_heur.drivers.compile.job import Extracted
 from iree_heur.drivers.kernels.builder import Builder, default_builder
 from iree_heur.drivers.kernels.items import Item, Machine, heuristics
 from iree_heur.lab.inputs.contraction import Contraction
-from iree_heur.lab.inputs.shapes import Contractible, Shape
+from iree_heur.lab.inputs.shapes import Contractible, Einsum, Shape
 from iree_heur.model.dispatch import Dispatch
 from iree_heur.model.graph import Graph
 from iree_heur.model.options import Options
@@ -44,15 +44,15 @@ class Former:
         return item
 
     def under_flags(self, items: list[Item]) -> list[Item]:
-        """A flag such as split reduction changes the root op too, so the compiler must form it."""
+        """The compiler must form a root op that a flag may change, or whose loops it may sort."""
         flagged = {on for on in {item.machine for item in items} if _may_change_dispatches(on)}
-        if not flagged:
-            return items
-        self._form([item for item in items if item.shape and item.machine in flagged])
-        return [
-            self._as_formed(item) if item.shape and item.machine in flagged else item
-            for item in items
-        ]
+
+        def is_changed(item: Item) -> bool:
+            return isinstance(item.shape, Einsum) or bool(item.shape and item.machine in flagged)
+
+        if changed := list(filter(is_changed, items)):
+            self._form(changed)
+        return [self._as_formed(item) if is_changed(item) else item for item in items]
 
     def _as_formed(self, item: Item) -> Item:
         found = self._formed[str(item.shape), item.machine]
