@@ -69,21 +69,23 @@ def decoder(name, tokens):
     mask = torch.full((1, 1, tokens, tokens), -1e4).triu(1)
     forward = model.forward
     model.forward = lambda ids: forward(input_ids=ids, attention_mask=mask).logits
-    return from_torch(model, torch.zeros(1, tokens, dtype=torch.int64))
+    # IREE cannot read back its own bytecode of this model with the weights in it.
+    apart = "--externalize-params", "--no-save-params"
+    return from_torch(model, torch.zeros(1, tokens, dtype=torch.int64), *apart)
 
 
-def from_torch(model, example):
+def from_torch(model, example, *options):
     import torch
 
     export = partial(torch.onnx.export, model.eval(), (example,), opset_version=17, dynamo=False)
-    return from_onnx(export)
+    return from_onnx(export, *options)
 
 
-def from_onnx(save):
+def from_onnx(save, *options):
     importer = [sys.executable, "-m", "iree.compiler.tools.import_onnx", "--opset-version=17"]
     with TemporaryDirectory() as directory:
         save(path := f"{directory}/model.onnx")
-        return subprocess.check_output([*importer, path])
+        return subprocess.check_output([*importer, *options, path])
 
 
 MODELS = {

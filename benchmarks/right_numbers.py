@@ -1,6 +1,6 @@
 """Runs the kernels of stock and `tuned` on the emulator, for random problems of every kind.
 
-python benchmarks/right_numbers.py [--count 1000] [--seed 11100] [--targets mi300x,gfx1100]
+python benchmarks/right_numbers.py [--count 1000] [--seed 11200] [--targets mi300x,gfx1100]
 """
 
 import argparse
@@ -147,7 +147,7 @@ def summary(policy, found):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--count", type=int, default=1000)
-    parser.add_argument("--seed", type=int, default=11100)
+    parser.add_argument("--seed", type=int, default=11200)
     parser.add_argument("--targets", default=",".join(population.TARGETS))
     parser.add_argument("--timeout", type=float, default=10, help="CPU seconds for one compile")
     parser.add_argument("--policies", default="upstream,tuned")

@@ -21,6 +21,7 @@ def ragged_layer_with_an_activation():
         ("mend.default.stored_init", "false", "grouped_conv_bias.mlir", "mi300x"),
         ("mend.default.long_epilogue", "0", ragged_layer_with_an_activation, "mi355x"),
         ("simt_matmul.default.outer_steps", "false", "weight_gradient_f32.mlir", "gfx1100"),
+        ("reduction.default.strided_operand", "false", "strided_pointwise_conv.mlir", "mi300x"),
     ],
 )
 def test_a_rule_mends_its_fault_and_can_be_switched_off(key, off, program, target):

@@ -34,6 +34,7 @@ class Rules(NamedTuple):
     one_subgroup: bool
     unshared_compare: bool
     first_index: CountOrOff
+    strided_operand: bool
     whole_bytes: bool
     row_registers: Annotated[float, Range(0, 4)]
 

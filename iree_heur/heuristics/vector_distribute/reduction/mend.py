@@ -42,6 +42,14 @@ def unshared_compare(case: Case) -> str | None:
     return None
 
 
+def strided_operand(case: Case) -> str | None:
+    """Why threads that shared this reduction would copy its steps through scratch."""
+    is_strided = not all(each.is_projected_permutation for each in case.root.inputs)
+    if case.rules.strided_operand and case.root.is_linalg and case.root.parallel and is_strided:
+        return "IREE cannot vectorize an operand with a stride, so each step would go to scratch"
+    return None
+
+
 def mended(case: Case, plan: Plan, trace: Trace) -> Plan:
     rules, subgroup = case.rules, case.target.subgroup_size
     if rules.one_subgroup and case.root.name == ARG_COMPARE and plan.threads > subgroup:

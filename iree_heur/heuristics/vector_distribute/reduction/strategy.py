@@ -31,6 +31,8 @@ class Reduction(Strategy[Case, Plan, Config]):
         case = read_case(dispatch.graph, setting)
         if case and (why := mend.unshared_compare(case)):
             raise NotApplicable(why, rule="unshared_compare")
+        if case and case.is_aligned and (why := mend.strided_operand(case)):
+            raise NotApplicable(why, rule="strided_operand")
         if case and not case.is_aligned:
             if (why := mend.lone_row(case)) is None:
                 subgroup = setting.target.subgroup_size
