@@ -109,6 +109,7 @@ class Mend(NamedTuple):
     channel_order: bool
     plain_arithmetic: bool
     scaled_bytes: bool
+    block_order: bool
     sparse_step: bool
     ragged_registers: CountOrOff
     long_epilogue: Annotated[int, Range(0, 2**20)]

@@ -1,7 +1,9 @@
 """Stock's wrong results: `upstream` warns of each, a run shows it, and `tuned` is right."""
 
 import pytest
-from support.run import CASES, heur, rows
+from support.builder import Program
+from support.families import reductions
+from support.run import CASES, file, heur, rows
 
 NUMBERS = CASES / "numbers"
 
@@ -21,6 +23,7 @@ def run_on_cpu(*problem, policy, status):
         ("einsum a.e.c+f.d+g,f.e.g.b->a.b.c.d 2x32x8x8x32x3x3 i8", "rx9070xt", "channel_order"),
         ("einsum a.b+f.e.d,c.d.f.e->a.b.c 4x16x32x4x4x3 f16", "mi355x", "channel_order"),
         ("conv 2x8x8x32 by 32x3x3 p1 NHWC/HWCN/NHWC data-gradient", "gfx1100", "channel_order"),
+        ("einsum b+e.c.d,c.a.e.d->a.b.c 8x16x4x3x3 f32", "mi355x", "block_order"),
         ("16x16x128 mxfp8", "mi355x", "scaled_bytes"),
     ],
 )
@@ -42,6 +45,15 @@ def test_a_wrong_kernel_is_announced_and_mended(shape, target, rule):
 )
 def test_a_right_kernel_of_a_like_kind_gets_no_warning(shape):
     assert run_on_cpu(shape, "-t", "mi300x", policy="upstream", status=0)["numbers"] == "right"
+
+
+def test_a_long_sum_in_16_bits_is_shared_among_threads():
+    program = Program({"m": 128, "k": 1001})
+    text = program.text(reductions.softmax(program, program.argument("mk", "bf16"), "k"))
+    problem = file("softmax.mlir", text), "-t", "mi355x"
+    assert run_on_cpu(*problem, policy="upstream", status=1)["numbers"] == "wrong"
+    tuned = run_on_cpu(*problem, policy="tuned", status=0)
+    assert (tuned["numbers"], tuned["mends"]) == ("right", "narrow_sums")
 
 
 def test_explain_and_compile_warn_under_upstream():

@@ -4,9 +4,18 @@ from collections.abc import Iterator
 
 from iree_heur.heuristics.setting import Setting
 from iree_heur.heuristics.strategy import Fault, NotApplicable
-from iree_heur.model.problem import Problem, bit_width
+from iree_heur.model.problem import Loops, Problem, bit_width
+from iree_heur.model.target import Intrinsic
 
 MIXED_UP = "the implicit GEMM would mix up the reduction loops, which the filter orders its own way"
+MISPLACED_BLOCKS = (
+    "a block intrinsic would mix up the groups, which do not come first in the result"
+)
+
+
+def misplaces_blocks(loops: Loops, intrinsic: Intrinsic) -> bool:
+    """3.12 to 3.14: a block intrinsic's tile is packed as if its groups were its outermost loop."""
+    return bool(intrinsic.batch and loops.batch) and loops.batch[-1] > min(loops.m[-1], loops.n[-1])
 
 
 def mixes_up_reduction(problem: Problem) -> bool:
@@ -60,12 +69,13 @@ def require_placed_scales(problem: Problem, setting: Setting) -> None:
         raise NotApplicable(why, rule="scaled_bytes")
 
 
-def wrong_results(problem: Problem, igemm: bool = False) -> Iterator[Fault]:
-    """Of a config with an intrinsic."""
+def wrong_results(problem: Problem, igemm: bool = False, blocks: bool = False) -> Iterator[Fault]:
+    """Of a config with an intrinsic. `blocks` says that it misplaces them."""
     reasons = [
         ignored_arithmetic(problem),
         misplaced_scales(problem),
         MIXED_UP if igemm and mixes_up_reduction(problem) else "",
+        MISPLACED_BLOCKS if blocks else "",
     ]
     for why in filter(None, reasons):
         yield Fault("miscompiles", f"stock IREE miscompiles this config: {why}; `tuned` avoids it")

@@ -5,6 +5,7 @@ from functools import cache, lru_cache
 from math import gcd, lcm, prod
 from typing import NamedTuple
 
+from iree_heur.heuristics.iree_quirks import miscompiles
 from iree_heur.heuristics.iree_quirks.sorting import stable_sort
 from iree_heur.heuristics.mma.case import Case
 from iree_heur.heuristics.rules import Intrinsics, SizeClass
@@ -144,6 +145,7 @@ def objection(case: Case, intrinsic: Intrinsic, aligned: bool) -> str | None:
     """Why the intrinsic cannot serve, without padding if `aligned`; None if it can."""
     rules, m, n = case.rules.intrinsics, prod(case.m), prod(case.n)
     skinny_m = skinny_n = rules.skinny
+    lanes = case.target.subgroup_size
     if intrinsic.batch:
         if min(m, n) > rules.block_limit:
             return "M and N are too large for a block intrinsic"
@@ -153,8 +155,8 @@ def objection(case: Case, intrinsic: Intrinsic, aligned: bool) -> str | None:
     if aligned:
         if case.m[-1] % intrinsic.m or case.n[-1] % intrinsic.n or case.k[-1] % intrinsic.k:
             return "it does not divide the shape"
-        return None
-    lanes = case.target.subgroup_size
-    if (m <= skinny_m and n > lanes) or (n <= skinny_n and m > lanes):
+    elif (m <= skinny_m and n > lanes) or (n <= skinny_n and m > lanes):
         return "the shape is so skinny that IREE treats it as a matvec"
+    if case.rules.mend.block_order and miscompiles.misplaces_blocks(case.static, intrinsic):
+        return miscompiles.MISPLACED_BLOCKS
     return None

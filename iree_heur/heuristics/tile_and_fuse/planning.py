@@ -3,6 +3,7 @@
 from functools import partial
 from typing import NamedTuple
 
+from iree_heur.heuristics.iree_quirks.miscompiles import MISPLACED_BLOCKS
 from iree_heur.heuristics.mma.case import Case
 from iree_heur.heuristics.mma.intrinsics import objection
 from iree_heur.heuristics.mma.schedule import Schedule, misfit, shared_bytes
@@ -105,8 +106,12 @@ class _Fitting(NamedTuple):
         case.trace.step("order_intrinsics", chosen)
         say = partial(wording.intrinsics, case, self.intrinsics, chosen, rejected, aligned)
         case.trace.note("intrinsic", say)
+        is_ours = MISPLACED_BLOCKS in rejected.values()
         if chosen is None:
-            raise NotApplicable(f"no intrinsic serves: {next(iter(rejected.values()))}")
+            why = MISPLACED_BLOCKS if is_ours else next(iter(rejected.values()))
+            raise NotApplicable(f"no intrinsic serves: {why}", "block_order" if is_ours else "")
+        if is_ours:
+            case.trace.mend("block_order", MISPLACED_BLOCKS)
         return chosen
 
     def _shrunk(self, schedule: Schedule, aligned: bool) -> Schedule:

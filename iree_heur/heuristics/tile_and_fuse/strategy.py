@@ -42,7 +42,9 @@ class WithMma(Strategy[Case, Plan, Config]):
         return figures.story(case, config)
 
     def faults(self, case: Case, config: Config) -> Iterator[Fault]:
-        yield from miscompiles.wrong_results(case.problem, config.igemm)
+        intrinsic = config.intrinsic
+        blocks = intrinsic is not None and miscompiles.misplaces_blocks(case.static, intrinsic)
+        yield from miscompiles.wrong_results(case.problem, config.igemm, blocks)
         if quirks.dies_looking_for_swizzle(case.target, config):
             why = "as it looks for the DMA swizzle of a sparse intrinsic"
             yield Fault("crashes", f"stock IREE {case.target.release} dies of SIGFPE here, {why}")

@@ -27,6 +27,7 @@ class Rules(NamedTuple):
     max_reduction_tile: Count
     arg_compare_subgroups: Annotated[int, Range(1, 32)]
     whole_rows: Elements
+    narrow_sums: bool
     unstepped_row: Elements
 
 

@@ -6,6 +6,8 @@ from iree_heur.heuristics.tile_and_fuse.elementwise.case import Case, Plan
 from iree_heur.heuristics.vector_distribute.reduction import ARG_COMPARE
 from iree_heur.model.problem import extent
 
+_SIGNIFICANT_BITS = {"bf16": 8, "f16": 11}
+
 
 def whole_rows(case: Case, plan: Plan) -> str | None:
     """Why a thread cannot have rows to itself.
@@ -17,6 +19,17 @@ def whole_rows(case: Case, plan: Plan) -> str | None:
     rows = prod(filter(None, plan.thread))
     if 0 < case.rules.whole_rows < rows * longest:
         return f"one thread would hold {rows} x {longest:,} elements, so threads share each row"
+    return None
+
+
+def narrow_sums(case: Case) -> str | None:
+    """Why a thread cannot add up a row alone: a term is then under half a step of its sum."""
+    for op in case.graph.ops if case.rules.narrow_sums else ():
+        if op.reductions and op.is_linalg and not op.contraction:
+            element, length = op.inits[0].element, extent(op.bounds, op.reductions)
+            adds = any(each.name == "arith.addf" for each in op.body)
+            if adds and length > 2 ** _SIGNIFICANT_BITS.get(element, 64):
+                return f"one thread's {element} sum of {length:,} terms would stop growing"
     return None
 
 

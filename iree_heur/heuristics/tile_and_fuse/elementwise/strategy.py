@@ -52,12 +52,14 @@ class PerThread(Strategy[Case, Plan | Shared, AnyConfig]):
                 trace.forget(start)
                 trace.mend("unstepped_row", why)
                 return Shared(shared, reduction.on_one_lane(shared))
-        if why := mend.whole_rows(case, plan):
-            with suppress(NotApplicable):
-                shared = _shared_case(case)
-                trace.forget(start)
-                trace.mend("whole_rows", why)
-                return Shared(shared, _SHARING.plan(shared, trace))
+        reasons = {"whole_rows": mend.whole_rows(case, plan), "narrow_sums": mend.narrow_sums(case)}
+        for rule, why in reasons.items():
+            if why:
+                with suppress(NotApplicable):
+                    shared = _shared_case(case)
+                    trace.forget(start)
+                    trace.mend(rule, why)
+                    return Shared(shared, _SHARING.plan(shared, trace))
         return plan
 
     def _own_rows(self, case: Case, trace: Trace) -> Plan:
