@@ -1,7 +1,7 @@
 """Each rule of `tuned` for ops that share a kernel with a matmul or a convolution."""
 
 import pytest
-from support.builder import Program
+from support.builder import Program, conversion
 from support.layers import product
 from support.run import CASES, file, rows
 
@@ -14,12 +14,21 @@ def ragged_layer_with_an_activation():
     return file("layer.mlir", program.text(program.map([value], "mn", "f32", body)))
 
 
+def ragged_layer_from_a_bias():
+    program = Program({"m": 96, "n": 784, "k": 320})
+    lhs, rhs = program.argument("mk", "f32"), program.argument("kn", "f32")
+    copy = [conversion("%r", "%a", "f32", "f32")]
+    bias = program.map([program.argument("m", "f32")], "mn", "f32", copy)
+    return file("layer.mlir", program.text(product(program, lhs, rhs, bias)))
+
+
 @pytest.mark.parametrize(
     ("key", "off", "program", "target"),
     [
         ("mend.default.ragged_init", "false", "grouped_conv_bias_f16.mlir", "gfx942"),
         ("mend.default.stored_init", "false", "grouped_conv_bias.mlir", "mi300x"),
         ("mend.default.long_epilogue", "0", ragged_layer_with_an_activation, "mi355x"),
+        ("simt_matmul.default.ragged_epilogue", "false", ragged_layer_from_a_bias, "gfx1100"),
         ("simt_matmul.default.outer_steps", "false", "weight_gradient_f32.mlir", "gfx1100"),
         ("reduction.default.strided_operand", "false", "strided_pointwise_conv.mlir", "mi300x"),
     ],

@@ -31,6 +31,7 @@ class Rules(NamedTuple):
     tiny_k: Count
     prefetch_stages: Stages
     outer_steps: bool
+    ragged_epilogue: bool
 
 
 def objection(case: Case[Rules]) -> str | None:
@@ -79,6 +80,7 @@ def choose_tile(case: Case[Rules]) -> Tile:
 def tiling(case: Case[Rules], tile: Tile) -> Tiling:
     """M and N are taken to be the last two parallel loops, and K the last loop."""
     op = case.op
+    tile = _without_ragged_rows(case, tile)
     outer, inner, spread = len(op.parallel) - 2, len(op.reductions), partitionable(op)
     kept = (1,) * outer + (tile.m, tile.n)
     per_thread = (max(tile.m // tile.x, 1), max(tile.n // tile.y, 1))
@@ -96,6 +98,17 @@ def tiling(case: Case[Rules], tile: Tile) -> Tiling:
         thread=(1,) * outer + per_thread + (0,) * inner,
         reduction=(*(int(loop in walked) for loop in range(len(op.bounds) - 1)), tile.k),
     )
+
+
+def _without_ragged_rows(case: Case[Rules], tile: Tile) -> Tile:
+    op, last = case.op, case.graph.ops[-1]
+    has_epilogue = last is not op and last.is_linalg
+    is_ragged = tile.n > tile.y and op.bounds[op.parallel[-1]] % tile.n
+    if not (case.rules.ragged_epilogue and has_epilogue and is_ragged):
+        return tile
+    why = "a thread's ragged row would reach the epilogue through scratch, so it takes a column"
+    case.trace.mend("ragged_epilogue", why)
+    return tile._replace(m=tile.n, n=tile.x, x=tile.y, y=tile.x)
 
 
 def _sizes(op: Op) -> tuple[int, int, int]:
