@@ -4,6 +4,7 @@ python benchmarks/health.py [--count 1200] [--seed 9000]
 """
 
 import argparse
+import sys
 from collections import Counter
 from statistics import mean
 from typing import NamedTuple
@@ -142,6 +143,7 @@ def main():
         for start in range(0, len(drawn), CHUNK):
             rows += (chunk := measured(drawn[start : start + CHUNK], builder))
             report_findings(chunk)
+            print(f"{len(rows)} done", file=sys.stderr)
     print("dispatches:", dict(Counter(row.kind for row in rows)))
     for report in (report_health, report_kept, report_estimate):
         report(rows)

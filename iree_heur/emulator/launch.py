@@ -1,7 +1,7 @@
 """Starts workgroups as the hardware does, and runs them to their end."""
 
 from collections.abc import Sequence
-from math import prod
+from math import inf, prod
 
 import numpy as np
 
@@ -34,10 +34,11 @@ def run(
     grid: Sequence[int],
     workgroups: Sequence[int],
     limit: int = MAX_STEPS,
+    deadline: float = inf,
 ) -> int:
     """Runs the workgroups with those numbers, in which x counts fastest, and returns the steps.
 
-    Raises NotRun or Fault. The results are in the buffers.
+    `deadline` is in this thread's CPU time. Raises NotRun or Fault. The results are in the buffers.
     """
     arguments = _arguments(program, len(buffers), constants, grid)
     segment = Buffer(
@@ -50,7 +51,7 @@ def run(
     size = -(-len(workgroups) // batches)
     waves = Waves(program, Memory([*buffers, segment]), size)
     with np.errstate(all="ignore"):
-        scheduler = Scheduler(waves, limit)
+        scheduler = Scheduler(waves, limit, deadline)
         for first in range(0, len(workgroups), size):
             batch = np.array(workgroups[first : first + size])
             waves.reset()

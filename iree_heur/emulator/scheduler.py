@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from itertools import pairwise
+from time import thread_time
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from iree_heur.emulator.instructions import decode
 from iree_heur.emulator.instructions.indexed import without_index_mode
 from iree_heur.emulator.waves import EXEC, VCC, Step, Waves
 
+OUT_OF_TIME = "its run had not ended at the time limit"
 _BARRIERS = ("s_barrier", "s_barrier_wait")
 _JUMPS = ("s_branch", "s_setpc_b64")
 # What each conditional branch tests, and the outcome on which it is taken.
@@ -39,8 +41,8 @@ class _Block(NamedTuple):
 class Scheduler:
     """A set of waves is an int, with a byte for each."""
 
-    def __init__(self, waves: Waves, limit: int) -> None:
-        self.waves, self.limit, self.steps = waves, limit, 0
+    def __init__(self, waves: Waves, limit: int, deadline: float) -> None:
+        self.waves, self.limit, self.deadline, self.steps = waves, limit, deadline, 0
         self._blocks = _blocks(waves)
         self._rank = _ranks(self._blocks)
 
@@ -73,6 +75,8 @@ class Scheduler:
         self.steps += len(block.steps) + 1
         if self.steps > self.limit:
             raise NotRun(f"it had not ended after {self.limit:,} instructions")
+        if thread_time() > self.deadline:
+            raise NotRun(OUT_OF_TIME)
         for step, instruction in block.steps:
             try:
                 step()

@@ -17,12 +17,12 @@ from support.runnable import Text
 
 from iree_heur.drivers.kernels import items, pool
 from iree_heur.drivers.kernels.builder import Builder
-from iree_heur.drivers.kernels.cache import open_cache
+from iree_heur.drivers.kernels.cache import is_lasting, open_cache
 from iree_heur.drivers.numbers import elements, loops, verdict
 from iree_heur.emulator import assembly
 from iree_heur.lab.inputs.shapes import Attention, Conv, Matmul, Reduction
 from iree_heur.policy.loading import load_policy
-from iree_heur.toolchain.kernels import Code
+from iree_heur.toolchain.kernels import Code, Kernel
 
 TUNED, UPSTREAM = load_policy("tuned"), load_policy("upstream")
 NUMBERS = CASES / "numbers"
@@ -128,6 +128,13 @@ def test_findings_name_their_cause(built):
     assert "outside binding 2" in beyond.detail
     unknown = edited(built, "cdna2", "v_mfma", lambda _: "v_sad_u8 v0, v0, v0, v0")
     assert unknown.describe() == "not run: unknown instruction v_sad_u8"
+
+
+def test_a_run_past_its_deadline_is_not_run_and_not_kept(built):
+    _, subject, code = built("cdna2")
+    found = verdict.judge(subject, code, deadline=0)
+    assert found.describe() == "not run: its run had not ended at the time limit"
+    assert not is_lasting(Kernel("ok", verdict=found))
 
 
 def test_a_grid_that_is_too_small_is_wrong(built):

@@ -54,7 +54,7 @@ class _Unit(NamedTuple):
         kernel, code = kernels.build_code(text, self.name, self.arguments, self.timeout)
         if code is None:
             return kernel
-        found = verdict.of_executable(self.executable, self.name, self.run_on, code)
+        found = verdict.of_executable(self.executable, self.name, self.run_on, code, self.timeout)
         return kernel._replace(verdict=found)
 
 

@@ -30,7 +30,7 @@ _READING = ("model", "heuristics", "policy", "ir", "drivers/compile")
 _HASHED_BYTES = 2**24  # a larger file, such as a model's weights, is known by its size and times
 _ABOUT_THE_IR = r"'[\w.]+' op |failed to (legalize|distribute|run translation)"
 _ABOUT_THE_MACHINE = r"\b(file|directory|path|open|link|linker|lld|bitcode)\b|serializ"
-_FAILED_REFERENCE = r"llvm-cpu (fails|gives no result)"
+_UNFINISHED_RUN = r"llvm-cpu (fails|gives no result)|at the time limit"
 _DISK_FAULTS = (OSError, sqlite3.Error, diskcache.Timeout)
 
 
@@ -77,7 +77,7 @@ class Store:
 
 def is_lasting(kernel: Kernel) -> bool:
     """Whether the compiler would say the same again. A crash may come from outside, too."""
-    if kernel.verdict and re.search(_FAILED_REFERENCE, kernel.verdict.detail):
+    if kernel.verdict and re.search(_UNFINISHED_RUN, kernel.verdict.detail):
         return False
     if kernel.status != "failed":
         return kernel.status == "ok"

@@ -3,7 +3,7 @@
 from functools import cache
 from hashlib import sha256
 from importlib.util import find_spec
-from math import prod
+from math import inf, prod
 from pathlib import Path
 from time import thread_time
 from typing import NamedTuple
@@ -70,17 +70,21 @@ def subject(executable: str, name: str, target: Target, on_cpu: bool = False) ->
     return Subject(name, interface, formulas, tolerance, "llvm-cpu" if plain else "NumPy")
 
 
-def of_executable(executable: str, name: str, target: Target, code: Code) -> Verdict:
+def of_executable(
+    executable: str, name: str, target: Target, code: Code, timeout: float = inf
+) -> Verdict:
     start = thread_time()
     try:
-        found = judge(subject(executable, name, target), code)
+        found = judge(subject(executable, name, target), code, deadline=start + timeout)
     except NotRun as reason:
         found = Verdict(None, str(reason))
     return found._replace(seconds=thread_time() - start)
 
 
-def judge(dispatch: Subject, code: Code, limit: int = launch.MAX_STEPS) -> Verdict:
-    run = _Run(dispatch, code, limit)
+def judge(
+    dispatch: Subject, code: Code, limit: int = launch.MAX_STEPS, deadline: float = inf
+) -> Verdict:
+    run = _Run(dispatch, code, limit, deadline)
     try:
         with np.errstate(all="ignore"):
             run.execute()
@@ -102,8 +106,8 @@ def sample(code: Code) -> list[int]:
 
 
 class _Run:
-    def __init__(self, dispatch: Subject, code: Code, limit: int) -> None:
-        self.dispatch, self.code, self.limit = dispatch, code, limit
+    def __init__(self, dispatch: Subject, code: Code, limit: int, deadline: float) -> None:
+        self.dispatch, self.code, self.limit, self.deadline = dispatch, code, limit, deadline
         self.total, self.steps = prod(code.grid), 0
         self.workgroups: list[int] = []
         self.buffers: list[Buffer] = []
@@ -138,7 +142,7 @@ class _Run:
         count = sum(each.kind == "by_value" for each in program.arguments)
         constants = self.dispatch.interface.constants + [0] * count
         self.steps += launch.run(
-            program, self.buffers, constants, self.code.grid, workgroups, self.limit
+            program, self.buffers, constants, self.code.grid, workgroups, self.limit, self.deadline
         )
 
     def check(self) -> None:
