@@ -29,6 +29,7 @@ def ragged_layer_from_a_bias():
         ("mend.default.stored_init", "false", "grouped_conv_bias.mlir", "mi300x"),
         ("mend.default.long_epilogue", "0", ragged_layer_with_an_activation, "mi355x"),
         ("simt_matmul.default.ragged_epilogue", "false", ragged_layer_from_a_bias, "gfx1100"),
+        ("elementwise.default.whole_words", "false", lambda: "100x64x32 mxfp4", "mi355x"),
         ("simt_matmul.default.outer_steps", "false", "weight_gradient_f32.mlir", "gfx1100"),
         ("reduction.default.strided_operand", "false", "strided_pointwise_conv.mlir", "mi300x"),
     ],

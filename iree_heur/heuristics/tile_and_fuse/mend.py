@@ -24,6 +24,7 @@ from iree_heur.model.problem import DYNAMIC, Sizes, bit_width, extent
 
 _BUFFER_BYTES = 2**31  # from here on, IREE addresses a buffer with plain pointers
 _FEW_TILES = 2
+_MARGIN = 0.88  # the estimate is rough, so a plan that changes anyway stays well below the budget
 _ALWAYS_UNROLLED = 32  # registers: LLVM indexes so few in place
 _MOST_SUBGROUPS = 8  # more would halve each thread's registers again
 
@@ -228,12 +229,12 @@ def _within_limits(case: Case, plan: Plan) -> Plan:
     start, first = plan, _excess(case, plan)
     if first is None:
         return plan
-    while _excess(case, plan) and (smaller := lighter(case, plan)):
+    while _excess(case, plan, _MARGIN) and (smaller := lighter(case, plan)):
         plan = _without_faults(case, smaller, every=False, notes=False)
     return _noted(case, first[0], start, plan, first[1])
 
 
-def _excess(case: Case, plan: Plan) -> tuple[str, str] | None:
+def _excess(case: Case, plan: Plan, margin: float = 1) -> tuple[str, str] | None:
     """The rule by which the plan holds too much, and why."""
     rules, held = case.rules.mend, registers.accumulators(case, plan.schedule)
     if case.target.is_nvidia:
@@ -249,7 +250,7 @@ def _excess(case: Case, plan: Plan) -> tuple[str, str] | None:
             return "long_epilogue", f"{why}, so the results would go through scratch"
     if rules.registers:
         found = registers.estimate(case, plan)
-        if found.budget and found.total > found.budget * rules.registers:
+        if found.budget and found.total > found.budget * rules.registers * margin:
             return "registers", f"about {found.total} registers, of {found.budget}, risk a spill"
     return None
 
@@ -261,7 +262,7 @@ def lighter(case: Case, plan: Plan) -> Plan | None:
     weighed = []
     for other in _fitting(case, plan, offers):
         safe = made_safe(case, other)
-        if not _excess(case, safe):
+        if not _excess(case, safe, _MARGIN):
             return other
         found = registers.estimate(case, safe)
         weighed.append((found.total / (found.budget or 1), other))

@@ -28,6 +28,7 @@ class Rules(NamedTuple):
     arg_compare_subgroups: Annotated[int, Range(1, 32)]
     whole_rows: Elements
     narrow_sums: bool
+    whole_words: bool
     unstepped_row: Elements
 
 

@@ -5,7 +5,9 @@ from math import prod
 from iree_heur.heuristics.tile_and_fuse.elementwise.case import Case, Plan
 from iree_heur.heuristics.vector_distribute.reduction import ARG_COMPARE
 from iree_heur.model.problem import extent
+from iree_heur.model.trace import Trace
 
+_WORD_BITS = 32
 _SIGNIFICANT_BITS = {"bf16": 8, "f16": 11}
 
 
@@ -31,6 +33,19 @@ def narrow_sums(case: Case) -> str | None:
             if adds and length > 2 ** _SIGNIFICANT_BITS.get(element, 64):
                 return f"one thread's {element} sum of {length:,} terms would stop growing"
     return None
+
+
+def in_whole_words(case: Case, plan: Plan, trace: Trace) -> Plan:
+    if not (case.rules.whole_words and case.root.is_linalg and case.root.reductions):
+        return plan
+    loop = case.root.reductions[-1]
+    widths = [each.bits for each in case.root.inputs if 1 < each.bits < 8 and loop in each.loops]
+    step = _WORD_BITS // min(widths, default=_WORD_BITS)
+    if not 0 < plan.reduction[loop] < step or case.bounds[loop] % step:
+        return plan
+    why = "a thread would pick part of a word out through scratch"
+    trace.mend("whole_words", f"{why}, so it takes {step} elements at a time")
+    return plan._replace(reduction=(*plan.reduction[:loop], step, *plan.reduction[loop + 1 :]))
 
 
 def unstepped_row(case: Case) -> str | None:

@@ -71,7 +71,8 @@ class PerThread(Strategy[Case, Plan | Shared, AnyConfig]):
         trace.note("vectors", partial(wording.vector, case, threads, width))
         tiling = trace.step("distribute", steps.distribute(case, threads, width))
         walk = trace.step("reduction_tile", tuple(steps.reduction_tile(case, tiling)))
-        return trace.step("refine", steps.refine(case, Plan(*tiling, reduction=walk)))
+        plan = mend.in_whole_words(case, Plan(*tiling, reduction=walk), trace)
+        return trace.step("refine", steps.refine(case, plan))
 
     def lower(self, case: Case, plan: Plan | Shared) -> AnyConfig:
         if isinstance(plan, Shared):
