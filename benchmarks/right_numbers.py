@@ -7,6 +7,7 @@ import argparse
 import random
 from collections import Counter, defaultdict
 from contextlib import suppress
+from pathlib import Path
 from statistics import median, quantiles
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from support import runnable, shapes
 
 from iree_heur.drivers.kernels.items import Item, of_extracted
 from iree_heur.heuristics.select import Decision
+from iree_heur.lab.inputs import notation
 from iree_heur.model.dispatch import Dispatch
 from iree_heur.policy.loading import load_policy
 from iree_heur.support.errors import Declined, PolicyError
@@ -38,6 +40,17 @@ SHARES = {
 }
 DATA_TILED = 6
 SOUGHT, SEARCHED = 7, 700  # shapes that meet the rules which are rarest so far, and out of how many
+# These come on top, for the rules that random problems seldom meet.
+PROGRAMS = Path(__file__).parents[1] / "test" / "cases" / "programs"
+RARE = {
+    "gfx1100": [
+        *("attention 1x2x256x256x512", "attention 1x2x512x512x16", "attention 1x2x1x64x512 f32"),
+        "96x784x320 f32 out=f16",
+    ],
+    "rx9070xt": ["attention 1x2x16x512x256"],
+    "mi300x": ["rmsnorm 1x30011", "strided_pointwise_conv.mlir", "grouped_conv_bias.mlir"],
+    "mi355x": ["100x64x32 mxfp4", "arg_compare"],
+}
 
 
 class Outcome(NamedTuple):
@@ -95,6 +108,19 @@ def plain_draws(rng, targets):
         shape = shapes.for_target(shape, on.target)
         items.append(Item("data_tiled", on._replace(tiling=TUNED), None, shape=shape))
     return rng.sample(items, len(items))
+
+
+def rare(targets):
+    def read(text):
+        if text == "arg_compare":
+            return runnable.few_long_rows()
+        is_file = text.endswith(".mlir")
+        return (
+            runnable.Text(text, (PROGRAMS / text).read_text()) if is_file else notation.parse(text)
+        )
+
+    pairs = ((target, text) for target in targets for text in RARE.get(target, ()))
+    return [Item("rare", population.machine(t), None, shape=read(text)) for t, text in pairs]
 
 
 def outcomes(builder, drawn, policies):
@@ -161,7 +187,7 @@ def main():
             drawn = plain_draws(rng, targets)
             if TUNED in policies:
                 drawn += sought(rng, targets, met)[:SOUGHT]
-            drawn = drawn[: options.count - done]
+            drawn = drawn[: options.count - done] + (rare(targets) if done == 0 else [])
             for policy, outcome in outcomes(builder, drawn, policies):
                 found[policy].append(outcome)
                 if outcome.numbers == "right":

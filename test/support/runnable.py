@@ -162,6 +162,12 @@ def awkward_reduction(rng):
     return Text(kind, p.text(reductions.reduced(p, p.argument("nk", "i4"), "n", "i32")))
 
 
+def few_long_rows():
+    """Stock gives it several subgroups."""
+    p = Program({"m": 4, "k": 2048})
+    return Text("arg_compare", p.text(reductions.arg_compare(p, p.argument("mk", "f32"), "k")[1]))
+
+
 def _large_matmul(rng):
     m, n = (256 * rng.randint(8, 160) - rng.choice([0, 0, 0, 8, 1]) for _ in "mn")
     return matmul(rng)._replace(m=m, n=n)
