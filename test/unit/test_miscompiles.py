@@ -56,6 +56,15 @@ def test_a_long_sum_in_16_bits_is_shared_among_threads():
     assert (tuned["numbers"], tuned["mends"]) == ("right", "narrow_sums")
 
 
+def test_a_promoted_result_over_computed_initial_values_is_announced():
+    step = "def refine(inherited, case, plan):\n    return plan._replace(promote_result=True)"
+    problem = CASES / "programs" / "grouped_conv_bias.mlir", "-t", "mi300x"
+    row = run_on_cpu(*problem, policy=file("promote.py", step), status=1)
+    assert row["numbers"] == "wrong"
+    assert "stock IREE miscompiles" in row["finding"]
+    assert run_on_cpu(*problem, policy="tuned", status=0)["numbers"] == "right"
+
+
 def test_explain_and_compile_warn_under_upstream():
     path = NUMBERS / "filter_channels_last.mlir"
     flags = "--iree-hal-target-device=hip", f"--iree-rocm-target={target_of(path)}"

@@ -35,6 +35,12 @@ def test_a_rule_mends_its_fault_and_can_be_switched_off(rule, shape, target):
     assert broken["finding"]
 
 
+def test_two_ragged_loops_within_one_tile_pad_only_the_gemm():
+    shape = "conv 1x56x32x320 by 320x3x3 p0x1 g32 weights-gradient NHWC/HWCN/NHWC += out=f16"
+    (row,) = rows("check", shape, "-t", "gfx1100", "-p", "tuned")
+    assert "padded_conv_init" in row["mends"]
+
+
 def test_other_seeds_do_not_trip_over_the_sparse_step():
     policy = file("deep.toml", "[seeds.default.gemm]\nsmall.k_bits = 4096\nmedium.k_bits = 4096")
     found = rows("check", "8x2784x15104", "8x4096x4352 tB", "-t", "gfx942", "-p", policy)

@@ -11,6 +11,12 @@ MIXED_UP = "the implicit GEMM would mix up the reduction loops, which the filter
 MISPLACED_BLOCKS = (
     "a block intrinsic would mix up the groups, which do not come first in the result"
 )
+RACE = "initial values and results would share memory, with no barrier between them"
+
+
+def races_for_result(promoted: tuple[int, ...]) -> bool:
+    """3.14: a promoted result races with initial values that are computed in its buffer."""
+    return promoted == (0, 1, 2)
 
 
 def misplaces_blocks(loops: Loops, intrinsic: Intrinsic) -> bool:

@@ -26,8 +26,9 @@ def computes_init(case: Case) -> bool:
     return case.problem.reads_init and _is_computed(case, -1)
 
 
-def has_epilogue(case: Case) -> bool:
-    return bool(case.fused and _followers(case.fused.graph))
+def stores_init(case: Case) -> bool:
+    """With no epilogue, computed initial values are made in the result's own buffer."""
+    return computes_init(case) and not (case.fused and _followers(case.fused.graph))
 
 
 def _is_computed(case: Case, position: int) -> bool:

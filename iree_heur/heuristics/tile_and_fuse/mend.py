@@ -109,15 +109,9 @@ def _ragged_init(case: Case, plan: Plan) -> tuple[Plan, str] | None:
     return other, "its padded initial values fuse only with one 16x16 intrinsic a subgroup"
 
 
-def _stored_init(case: Case, plan: Plan) -> tuple[Plan, str] | None:
-    """With no epilogue, the initial values are computed in the result's own buffer."""
-    if not (ragged_loops(case, plan) and fusion.computes_init(case)) or fusion.has_epilogue(case):
-        return None
-    why = "its ragged initial values would pass through the result's buffer, which does not compile"
-    return _promoted(case, plan, f"{why}, so write the result through shared memory")
-
-
 def _promoted(case: Case, plan: Plan, why: str) -> tuple[Plan, str] | None:
+    if fusion.stores_init(case):
+        return None
     results = prod(filter(None, workgroup_tile(case, plan.schedule)))
     result_bytes = results * bit_width(case.types.acc) // 8
     if plan_shared_bytes(case, plan) + result_bytes > case.target.shared_bytes:
@@ -138,6 +132,9 @@ def _compilable(case: Case, plan: Plan) -> Plan:
     if rules.padded_conv_init and case.is_direct and pads_init:
         why = "it would pad the values that it starts from, which does not compile"
         raise NotApplicable(why, rule="padded_conv_init")
+    if rules.stored_init and ragged_loops(case, plan) and fusion.stores_init(case):
+        why = "its ragged initial values would pass through the result's buffer, which often fails"
+        raise NotApplicable(why, rule="stored_init")
     if rules.ragged_init and _pads_computed_init(case, plan):
         why = f"its padded initial values fuse with no intrinsic of {case.target.name}"
         raise NotApplicable(why, rule="ragged_init")
@@ -198,7 +195,6 @@ _FAULTS = {
     "huge_accumulator": _huge_accumulator,
     "padded_conv_init": _padded_conv_init,
     "ragged_init": _ragged_init,
-    "stored_init": _stored_init,
     "several_groups": _several_groups,
     "ragged_rows": _ragged_rows,
 }

@@ -61,8 +61,9 @@ def pads_conv_init(case: Case, plan: Plan) -> bool:
     ragged = ragged_loops(case, plan) if case.problem.reads_init else {}
     if not (ragged and pads_conv(case, plan)):
         return False
-    # Within one tile the padding is static, which fuses unless the result is updated in place.
-    return case.problem.accumulates or any(case.bounds[at] > tile for at, tile in ragged.items())
+    # The static padding of one loop within one tile fuses, unless the result is updated in place.
+    is_static = len(ragged) == 1 and all(case.bounds[at] < tile for at, tile in ragged.items())
+    return case.problem.accumulates or not is_static
 
 
 def pads_accumulator(case: Case, plan: Plan) -> bool:

@@ -7,7 +7,7 @@ from iree_heur.heuristics.iree_quirks import tile_and_fuse as quirks
 from iree_heur.heuristics.mma.case import Case, static_loops
 from iree_heur.heuristics.setting import Setting
 from iree_heur.heuristics.strategy import Fault, NotApplicable, Remark, Strategy
-from iree_heur.heuristics.tile_and_fuse import figures, legality, mend, planning, search
+from iree_heur.heuristics.tile_and_fuse import figures, fusion, legality, mend, planning, search
 from iree_heur.heuristics.tile_and_fuse.config import Config
 from iree_heur.heuristics.tile_and_fuse.plan import Plan
 from iree_heur.heuristics.tile_and_fuse.steps import NAMESPACE
@@ -45,6 +45,8 @@ class WithMma(Strategy[Case, Plan, Config]):
         intrinsic = config.intrinsic
         blocks = intrinsic is not None and miscompiles.misplaces_blocks(case.static, intrinsic)
         yield from miscompiles.wrong_results(case.problem, config.igemm, blocks)
+        if miscompiles.races_for_result(config.promote_operands) and fusion.stores_init(case):
+            yield Fault("miscompiles", f"stock IREE miscompiles this config: {miscompiles.RACE}")
         if quirks.dies_looking_for_swizzle(case.target, config):
             why = "as it looks for the DMA swizzle of a sparse intrinsic"
             yield Fault("crashes", f"stock IREE {case.target.release} dies of SIGFPE here, {why}")
