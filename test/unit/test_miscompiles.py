@@ -41,6 +41,7 @@ def test_a_wrong_kernel_is_announced_and_mended(shape, target, rule):
     [
         "einsum a.e.d.b+f,c.d.e.f->a.b.c 4x16x32x16x16x3",  # two mix-ups cancel
         "einsum e.b+f.a.d,c.e.f.d->a.b.c 2x16x32x16x16x3",  # the compiler sorts its loops first
+        "conv 2x9x9x128 by 160x3x3 g32",  # each lane of its block intrinsic has one group
     ],
 )
 def test_a_right_kernel_of_a_like_kind_gets_no_warning(shape):

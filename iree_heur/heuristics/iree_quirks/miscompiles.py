@@ -20,8 +20,9 @@ def races_for_result(promoted: tuple[int, ...]) -> bool:
 
 
 def misplaces_blocks(loops: Loops, intrinsic: Intrinsic) -> bool:
-    """3.12 to 3.14: a block intrinsic's tile is packed as if its groups were its outermost loop."""
-    return bool(intrinsic.batch and loops.batch) and loops.batch[-1] > min(loops.m[-1], loops.n[-1])
+    """3.12 to 3.14: a lane's results for several blocks are stored as if the groups came first."""
+    is_shared = intrinsic.batch and intrinsic.layouts[-1].thread[0] < intrinsic.batch
+    return bool(is_shared and loops.batch) and loops.batch[-1] > min(loops.m[-1], loops.n[-1])
 
 
 def mixes_up_reduction(problem: Problem) -> bool:
