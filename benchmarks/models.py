@@ -69,8 +69,7 @@ def decoder(name, tokens):
     mask = torch.full((1, 1, tokens, tokens), -1e4).triu(1)
     forward = model.forward
     model.forward = lambda ids: forward(input_ids=ids, attention_mask=mask).logits
-    # IREE cannot read back its own bytecode of this model with the weights in it.
-    apart = "--externalize-params", "--no-save-params"
+    apart = "--externalize-params", "--no-save-params"  # so that its text is short
     return from_torch(model, torch.zeros(1, tokens, dtype=torch.int64), *apart)
 
 
@@ -100,9 +99,10 @@ MODELS = {
 
 
 def imported(name):
-    path = f"{name}.mlirbc"
+    is_text = name == "distilgpt2"  # IREE cannot read back its own bytecode of this one
+    path = f"{name}.mlir" if is_text else f"{name}.mlirbc"
     if not Path(path).exists():
-        arguments = ["--emit-bytecode", "-", "-o", path]
+        arguments = ["-", "-o", path] if is_text else ["--emit-bytecode", "-", "-o", path]
         native.run("iree-opt", arguments, MODELS[name]()).check_returncode()
     return path
 

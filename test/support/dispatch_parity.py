@@ -144,12 +144,23 @@ def compare(family_name, target, seed, tally, size=BATCH):
             tally.outcomes["stock died or failed"] += 1
         elif got == expected[name]:
             tally.outcomes["same"] += 1
+        elif why := _invalid(expected[name]):
+            tally.outcomes[f"differ where stock gives {why}"] += 1
         else:
             heading = " ".join([name, "on", target, *arguments])
             tally.mismatches.append(f"{heading}\n{_difference(expected[name], got)}")
     for names, selection in seen.items():
         if names[-1] in expected:
             tally.observe(selection)
+
+
+def _invalid(by_stock):
+    """IREE cannot read the first back, and breaks an assertion of its own for the second."""
+    if "workgroup_size = [0," in by_stock:
+        return "no threads"
+    if "scaled_mma_layout" in by_stock and re.search(r"x\?xf[468]E[245]M", by_stock):
+        return "an intrinsic to a dynamic scale block"
+    return None
 
 
 def _difference(expected, got):
