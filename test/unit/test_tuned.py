@@ -58,6 +58,7 @@ def test_the_sparse_step_shrinks_the_batch_tile_when_nothing_else_is_left():
     [
         ("conv 1x48x64x384 by 16x3x3 p1 +=", "gfx1100"),  # padding_conv, but no ragged result
         ("conv 4x56x28x384 by 320x3x3 p0x1 s2 d2 += out=f16", "rx9070xt"),  # ragged in one tile
+        ("8x1536x3x512 bf16 out=bf16", "gfx1151"),  # without MMA, in one thread's row
         ("8x3840x7x256 i8 +=", "mi355x"),  # one ragged loop, in one 16x16 tile
         ("8x9216x8704x1984 i8", "mi355x"),  # large only by an architecture's cutoffs
     ],

@@ -103,7 +103,8 @@ def tiling(case: Case[Rules], tile: Tile) -> Tiling:
 def _without_ragged_rows(case: Case[Rules], tile: Tile) -> Tile:
     op, last = case.op, case.graph.ops[-1]
     has_epilogue = last is not op and last.is_linalg
-    is_ragged = tile.n > tile.y and op.bounds[op.parallel[-1]] % tile.n
+    row, share = op.bounds[op.parallel[-1]], tile.n // tile.y
+    is_ragged = share > 1 and row % tile.n and not 0 < row <= share  # so short a row is static
     if not (case.rules.ragged_epilogue and has_epilogue and is_ragged):
         return tile
     why = "a thread's ragged row would reach the epilogue through scratch, so it takes a column"
