@@ -111,7 +111,7 @@ def test_most_mutants_are_caught(built):
         steps = verdict.judge(subject, code).steps
         for _ in range(2):
             found.update(run.numbers for _, run in mutants.verdicts(rng, subject, code, steps))
-    # The rate is 9 in 10, and a sample this small strays by 1 in 20.
+    # Some mutants are harmless, such as one without a barrier that the kernel does not need.
     assert found["wrong"] > 0.82 * found.total() > 100, found
 
 
