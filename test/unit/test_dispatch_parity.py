@@ -27,7 +27,7 @@ def test_two_key_loops_are_held_against_the_tiles_of_two_query_loops():
     formed = forming.dispatches({"two": Attention(sizes, *axes).text()}, "mi300x")
     found = dispatch_parity.ours(formed, "mi300x", [])
     assert found == dispatch_parity.stock(formed, "mi300x", [])
-    assert "workgroup = [1, 32, 64, 0, 0, 0]" in "".join(found.values())
+    assert "workgroup = [1, 32, 16, 0, 0, 0]" in "".join(found.values())
 
 
 def test_another_constant_is_a_mismatch(monkeypatch):

@@ -23,7 +23,9 @@ def named_target(name: str, policy: Policy) -> Target:
     text = targets.describe(policy.compiled_as.get(bare, bare), policy.compiled_as)
     # A family such as rdna4 is no architecture to the HIP backend, which leaves `arch` empty.
     text = re.sub(r'arch = "rdna\d"', 'arch = ""', text)
-    return parse_target(text, bare if bare in SKUS or bare in policy.compiled_as else "")
+    is_unnamed = bare.startswith("gfx") and 'arch = ""' in text  # its scope needs the name
+    is_chip = bare in SKUS or bare in policy.compiled_as or is_unnamed
+    return parse_target(text, bare if is_chip else "")
 
 
 @cache
