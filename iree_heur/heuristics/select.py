@@ -135,11 +135,11 @@ class Heuristic:
         try:
             plan = strategy.plan(case, trace)
             config = strategy.lower(case, plan)
-            broken = self._violation(dispatch, strategy.verify(case, config), config)
+            broken = self._violation(dispatch, strategy, case, config)
             if broken:
                 plan = strategy.corrected(case, plan, trace)
                 config = strategy.lower(case, plan)
-                broken = self._violation(dispatch, strategy.verify(case, config), config)
+                broken = self._violation(dispatch, strategy, case, config)
         except PolicyError as error:
             raise PolicyError(f"{error}, on {dispatch.describe()}") from None
         except _MISFITS as error:
@@ -151,11 +151,13 @@ class Heuristic:
             )
         return Decision(config, "", trace, strategy, case, plan)
 
-    def _violation(self, dispatch: Dispatch, broken: str | None, config: Lowering) -> str | None:
+    def _violation(
+        self, dispatch: Dispatch, strategy: Strategy[Any, Any, Any], case: Any, config: Lowering
+    ) -> str | None:
         """IREE's own choice is not the policy's fault."""
-        if broken and self.stock is not self and config != self.stock.decide(dispatch).config:
-            return broken
-        return None
+        if self.stock is self or not (broken := strategy.verify(case, config)):
+            return None
+        return broken if config != self.stock.decide(dispatch).config else None
 
     def _legal(self, decision: Decision, search: Any) -> Iterator[Candidate]:
         strategy, case, seen = decision.strategy, decision.case, {decision.config}
