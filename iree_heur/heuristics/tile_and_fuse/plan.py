@@ -61,19 +61,22 @@ def pads_conv_init(case: Case, plan: Plan) -> bool:
     ragged = ragged_loops(case, plan) if case.problem.reads_init else {}
     if not (ragged and pads_conv(case, plan)):
         return False
-    # The static padding of one loop within one tile fuses, unless the result is updated in place.
-    is_static = len(ragged) == 1 and all(case.bounds[at] < tile for at, tile in ragged.items())
-    return case.problem.accumulates or not is_static
+    # Static padding fuses, unless the result is updated in place.
+    return case.problem.accumulates or not _pads_statically(case, ragged)
+
+
+def _pads_statically(case: Case, ragged: dict[int, int]) -> bool:
+    """One loop is ragged, and it lies within one tile."""
+    return len(ragged) == 1 and all(case.bounds[at] < tile for at, tile in ragged.items())
 
 
 def pads_accumulator(case: Case, plan: Plan) -> bool:
     """Whether an old result, updated in place, would be padded in a way that does not fuse."""
     if not (case.problem.accumulates and (ragged := ragged_loops(case, plan))):
         return False
-    # The form that compiles cleanly has static padding of one loop.
+    # Only this form compiles cleanly.
     return not (
-        len(ragged) == 1
-        and all(case.bounds[at] < tile for at, tile in ragged.items())
+        _pads_statically(case, ragged)
         and fuses_padded_init(plan.schedule)
         and not case.is_direct
         and not pads_conv(case, plan)
