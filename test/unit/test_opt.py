@@ -12,6 +12,7 @@ from support.run import EXAMPLE, ROOT, file, run
 from iree_heur import HeurError, SelectLoweringStrategy
 
 SELECT, TARGET = "--iree-heur-select-lowering-strategy", "--iree-gpu-test-target=gfx942"
+TILE_AND_FUSE = "iree-codegen-llvmgpu-use-tile-and-fuse-matmul"
 
 
 @pytest.mark.parametrize(
@@ -80,3 +81,28 @@ def test_a_step_may_import_numpy():
     step = "def size_class(inherited, case):\n    import numpy\n    return inherited(case)"
     policy = f"--iree-heur-policy={file('p.py', step)}"
     assert "mma_kind" in run("iree-heur-opt", SELECT, TARGET, policy, EXAMPLE).stdout
+
+
+PIPELINE = "--pass-pipeline=builtin.module(iree-llvmgpu-select-lowering-strategy)"
+
+
+@pytest.mark.parametrize("flags", [[], ["--mlir-print-local-scope"], [f"--{TILE_AND_FUSE}=false"]])
+def test_the_shortcut_prints_what_iree_opt_prints(flags):
+    arguments = [PIPELINE, TARGET, *flags, str(EXAMPLE)]
+    script = (
+        "import sys; from iree_heur.drivers.opt import driver, main; driver.run = None\n"
+        f"sys.exit(main.run({arguments}))"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert "lowering_config" in printed
+    assert printed == run("iree-opt", *arguments).stdout
+
+
+@pytest.mark.parametrize(
+    "text", ["func.func @f(", '"no.such"() : () -> ()', "func.func @f() -> i32 { return }"]
+)
+def test_where_the_shortcut_gives_up_the_error_is_iree_opts(text):
+    arguments = [PIPELINE, TARGET, file("bad.mlir", text)]
+    said = [run(tool, *arguments, status=1).stderr for tool in ("iree-heur-opt", "iree-opt")]
+    assert "bad.mlir:1:" in said[0]
+    assert said[0] == said[1]

@@ -66,7 +66,7 @@ def _iree_opt(arguments: list[str], stdin: bytes = b"") -> Result:
 
 
 @contextmanager
-def _hidden(module: str) -> Iterator[None]:
+def hidden(module: str) -> Iterator[None]:
     """Within the block, the module cannot be imported, unless it already is."""
     modules: dict[str, object] = sys.modules  # type: ignore[assignment]
     modules.setdefault(module, None)
@@ -102,7 +102,7 @@ class _Run:
         assert isinstance(first, Native)
         with ThreadPoolExecutor(1) as pool:  # MLIR loads while the first stage parses
             started = pool.submit(self._first, first)
-            with _hidden("numpy"):  # MLIR does without, and then loads in half the time
+            with hidden("numpy"):  # MLIR does without, and then loads in half the time
                 from iree_heur.drivers.opt.python_stage import PythonRunner
 
             source = Source("<stdin>" if self.path == "-" else self.path, self.content)

@@ -3,7 +3,7 @@
 import gc
 import sys
 
-from iree_heur.drivers.opt import driver
+from iree_heur.drivers.opt import driver, shortcut
 from iree_heur.drivers.outputs import check_files
 from iree_heur.policy.loading import load_policy
 from iree_heur.support import files
@@ -34,7 +34,8 @@ def run(arguments: list[str]) -> int:
         return answer.returncode
     policy = load_policy(line.value(POLICY, "upstream"))
     check_files(arguments, line, policy)
-    result = driver.run(line.without(POLICY, "o"), policy)
+    passed_on = line.without(POLICY, "o")
+    result = shortcut.attempt(passed_on, policy) or driver.run(passed_on, policy)
     sys.stderr.write(result.stderr)
     output = line.value("o", "-")
     if output == "-" or result.status == 0:

@@ -39,6 +39,13 @@ def sealed_pipeline(line: CommandLine) -> str | None:
     return match[0] if match else None
 
 
+def only_selects(line: CommandLine) -> bool:
+    text = line.value("pass-pipeline")
+    if not (text.startswith("builtin.module(") and (SELECT in text or STOCK_SELECT in text)):
+        return False
+    return all(each.text in (SELECT, STOCK_SELECT) for each in _parse(text))
+
+
 def split(line: CommandLine) -> tuple[CommandLine, list[Native | Python]]:
     """The flags for every stage, and the stages. The first and the last are native."""
     text = line.value("pass-pipeline")

@@ -38,8 +38,18 @@ class PythonRunner:
         top = module.operation
         if stages and stages[0].anchors[0] not in ("builtin.module", "any"):
             top = self._unwrapped(top, stages[0].anchors[0])
+        if not self.apply(stages, top):
+            return None
+        if as_text:
+            return str(top.get_asm(enable_debug_info=True, print_generic_op_form=True)).encode()
+        buffer = io.BytesIO()
+        top.write_bytecode(buffer)
+        return buffer.getvalue()
+
+    def apply(self, stages: Sequence[Python], top: ir.Operation) -> bool:
+        """Whether all the stages succeed."""
         manager = PassManager(context=self.context)
-        manager.enable_verifier(False)  # the next native stage verifies
+        manager.enable_verifier(False)  # a later stage verifies
         for stage in stages:
             manager.add(self._as_pass(stage), name=f"iree-heur-{stage.action}")
         try:
@@ -47,12 +57,8 @@ class PythonRunner:
         except ir.MLIRError as error:
             for each in error.error_diagnostics:
                 self._report(each.location, "error", each.message)
-            return None
-        if as_text:
-            return str(top.get_asm(enable_debug_info=True, print_generic_op_form=True)).encode()
-        buffer = io.BytesIO()
-        top.write_bytecode(buffer)
-        return buffer.getvalue()
+            return False
+        return True
 
     def _unwrapped(self, module: ir.Operation, anchor: str) -> ir.Operation:
         """Under --no-implicit-module the top op is not the module that the parser adds."""

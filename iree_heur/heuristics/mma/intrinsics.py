@@ -115,12 +115,13 @@ def _ordered(
 
 
 def _is_better(a: Intrinsic, b: Intrinsic, shape: _Shape, rules: Intrinsics) -> bool:
-    used_a, used_b = _utilization(a, shape), _utilization(b, shape)
-    both_padded = shape.m < max(a.m, b.m) and shape.n < max(a.n, b.n)
-    if both_padded and max(used_a, used_b) >= rules.utilization_ratio * min(used_a, used_b):
-        return used_a > used_b
-    equal_waste = both_padded and used_a == used_b
-    prefer_shallow = equal_waste and used_a >= rules.small_k_utilization
+    equal_waste = prefer_shallow = False
+    if (shape.m < a.m or shape.m < b.m) and (shape.n < a.n or shape.n < b.n):
+        used_a, used_b = _utilization(a, shape), _utilization(b, shape)
+        if max(used_a, used_b) >= rules.utilization_ratio * min(used_a, used_b):
+            return used_a > used_b
+        equal_waste = used_a == used_b
+        prefer_shallow = equal_waste and used_a >= rules.small_k_utilization
 
     def rank(each: Intrinsic) -> tuple[int, ...]:
         area, depth = each.m * each.n, each.k_elements
