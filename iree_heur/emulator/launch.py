@@ -56,7 +56,7 @@ def run(
             batch = np.array(workgroups[first : first + size])
             waves.reset()
             waves.workgroup[:, 0] = np.repeat(np.resize(batch, size), waves.each)
-            _start_scalars(waves, arguments, address_of(len(buffers)), grid)
+            _start_scalars(waves, address_of(len(buffers)), grid)
             _start_threads(waves)
             scheduler.run(np.arange(waves.count) < len(batch) * waves.each)
     return scheduler.steps
@@ -92,7 +92,8 @@ def _arguments(
     return np.frombuffer(segment, np.uint32)
 
 
-def _start_scalars(waves: Waves, arguments: Array, address: int, grid: Sequence[int]) -> None:
+def _start_scalars(waves: Waves, address: int, grid: Sequence[int]) -> None:
+    """No argument is preloaded. As under older firmware, the kernel's first lines load them."""
     settings, scalars = waves.program.settings, waves.scalars
     pointers = {"private_segment_buffer": SCRATCH_BASE, "kernarg_segment_ptr": address}
     at = 0
@@ -103,9 +104,6 @@ def _start_scalars(waves: Waves, arguments: Array, address: int, grid: Sequence[
             value = pointers.get(name, 0).to_bytes(4 * count, "little")
             scalars[:, at : at + count] = np.frombuffer(value, np.uint32)
             at += count
-    skipped = settings.get("user_sgpr_kernarg_preload_offset", 0)
-    preloaded = arguments[skipped:][: settings.get("user_sgpr_kernarg_preload_length", 0)]
-    scalars[:, at : at + len(preloaded)] = preloaded
     z, y, x = np.unravel_index(waves.workgroup[:, 0], tuple(grid)[::-1])
     if waves.program.arch.startswith("gfx12"):
         scalars[:, TTMP + 9], scalars[:, TTMP + 7] = x, z << 16 | y

@@ -24,11 +24,16 @@ class Mutant(NamedTuple):
     code: kernels.Code
 
 
-def compiled(item, config, timeout=60):
-    """The dispatch as `verdict.judge` takes it, and its code. The item has an executable."""
+def code_of(item, config, timeout=60):
+    """The item has an executable."""
     text = item.executable
     text = standalone.configured(text, item.name, config) if config else text
-    _, code = kernels.build_code(text, item.name, item.machine.line.spelled(), timeout)
+    return kernels.build_code(text, item.name, item.machine.line.spelled(), timeout)[1]
+
+
+def compiled(item, config, timeout=60):
+    """The dispatch as `verdict.judge` takes it, and its code."""
+    code = code_of(item, config, timeout)
     return verdict.subject(item.executable, item.name, item.machine.target), code
 
 
@@ -49,6 +54,8 @@ def _next_registers(match):
 
 
 def _next_number(match):
+    if re.search(r":\[[01,]*$", match.string[: match.start()]):  # a list of bits, as in op_sel
+        return str(1 - int(match[0]))
     return str(int(match[0], 0) + (16 if match.string[: match.start()].endswith(":") else 1))
 
 

@@ -168,6 +168,13 @@ def few_long_rows():
     return Text("arg_compare", p.text(reductions.arg_compare(p, p.argument("mk", "f32"), "k")[1]))
 
 
+def lone_row():
+    """Too long for one thread's intermediates to fit shared memory."""
+    p = Program({"k": 30011})
+    norm = reductions.normalized(p, p.argument("k", "f16"), "", centred=False)
+    return Text("lone_row", p.text(norm))
+
+
 def _large_matmul(rng):
     m, n = (256 * rng.randint(8, 160) - rng.choice([0, 0, 0, 8, 1]) for _ in "mn")
     return matmul(rng)._replace(m=m, n=n)

@@ -177,6 +177,12 @@ def test_a_descriptor_bounds_each_word():
     assert found == [*range(1, 18, 2), 9] + [0] * 54
 
 
+@pytest.mark.parametrize("flags", ["0", "0x400", "0x827000", "0x80027000"])
+def test_a_descriptor_must_be_a_plain_buffers(flags):
+    with pytest.raises(Fault, match="descriptor"):
+        run([*DESCRIPTOR, f"s_mov_b32 s11, {flags}", "buffer_load_dword v2, v1, s[8:11], 0 offen"])
+
+
 @pytest.mark.parametrize("unset", [1, 2])
 def test_a_descriptor_must_be_set_whole(unset):
     lines = [each for at, each in enumerate(DESCRIPTOR) if at != unset]
@@ -187,6 +193,7 @@ def test_a_descriptor_must_be_set_whole(unset):
 @pytest.mark.parametrize(
     ("line", "said"),
     [
+        ("s_load_dword s8, s[4:5], 0x1", "not aligned"),
         (f"{LOAD} offset:4", "global_load_dword at line 6 loads at byte 256, outside input"),
         (f"{STORE} offset:-4", "stores at byte -4, outside output"),
         ("global_store_dword v1, v0, s[4:5]", "input, which is read-only"),

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import layers, mutants
 from support.builder import Program
-from support.families import reductions
+from support.families import attention_layers, reductions
 from support.run import CASES, file, heur, rows
 from support.runnable import Text
 
@@ -59,7 +59,13 @@ KINDS = {
 
 
 @pytest.fixture(scope="module")
-def built(tmp_path_factory):
+def builder(tmp_path_factory):
+    with pool.executor(1) as executor, open_cache(str(tmp_path_factory.mktemp("cache"))) as store:
+        yield Builder(store, executor, 60, progress=False)
+
+
+@pytest.fixture(scope="module")
+def built(builder):
     """From a kind's name to its item, the dispatch with its reference, and stock's code for it."""
 
     @cache
@@ -72,9 +78,7 @@ def built(tmp_path_factory):
         config = item.decide(on.heuristic(TUNED)).config if on.tiling else None
         return item, *mutants.compiled(item, config)
 
-    with pool.executor(1) as executor, open_cache(str(tmp_path_factory.mktemp("cache"))) as store:
-        builder = Builder(store, executor, 60, progress=False)
-        yield build
+    return build
 
 
 def edited(built, kind, pattern, change, which=0):
@@ -102,6 +106,28 @@ def test_llvm_cpu_agrees_as_a_reference(built, kind):
     assert verdict.judge(subject, code).describe().startswith("right: matches llvm-cpu")
     without = re.sub(r"\tv_(mfma|rsq).*", "", code.assembly, count=1)
     assert verdict.judge(subject, code._replace(assembly=without)).numbers == "wrong"
+
+
+@pytest.mark.parametrize(
+    ("rule", "head", "mask"), [("whole_steps", 64, None), ("whole_columns", 72, ["m", "c"])]
+)
+def test_the_rules_for_a_dynamic_length_are_right(builder, rule, head, mask):
+    """The kernel is given a length, and held against the dispatch that has that length."""
+    on, length, built = items.machine("mi300x", UPSTREAM), 77, []
+    for keys in ("?", length):
+        sizes = {"b": 4, "m": 2, "n": head, "d": head, "c": keys}
+        op = attention_layers.Attention(sizes, *map(list, ("bmd", "bcd", "bcn", "bmn")))
+        op.mask = mask
+        (formed,) = builder.programs([(op.text().encode(), on)])
+        built.append(items.of_extracted(formed[-1], on))
+    dynamic, static = built
+    decision = dynamic.decide(on.heuristic(TUNED))
+    assert rule in decision.columns()["mends"]
+    code = mutants.code_of(dynamic, decision.config)
+    subject = verdict.subject(static.executable, static.name, on.target)._replace(name=dynamic.name)
+    for given_length, numbers in ((length, "right"), (length - 1, "wrong")):
+        subject.interface.constants = [given_length, 0] * 3  # for the keys, values and mask
+        assert verdict.judge(subject, code).numbers == numbers
 
 
 def test_most_mutants_are_caught(built):

@@ -95,7 +95,7 @@ def require_whole(found: Stored, output: Output) -> None:
 
 
 def require_tiles(found: Stored, output: Output, sample: Sequence[int], grid: int) -> None:
-    """Workgroup 0 shows the tile. The grid must cover the result with it, and each must be full."""
+    """The grid must cover the result with tiles like the first, and each must be full."""
     shape = output.window.sizes
     shares = [found.places[found.workgroups == each] for each in sample]
     largest = max(map(len, shares))
@@ -104,9 +104,11 @@ def require_tiles(found: Stored, output: Output, sample: Sequence[int], grid: in
             f"some elements are never stored: {grid:,} workgroups store at most {largest:,} each, "
             f"of {prod(shape):,}"
         )
-    if output.is_reshaped or not len(shares[0]):
+    # Workgroup 0's, unless another has stored over it.
+    first = next((each for each in shares if len(each) and each[0] == 0), shares[0])
+    if output.is_reshaped or not len(first):
         return
-    tile = [int(index.max()) + 1 for index in unflat(shares[0], shape)]
+    tile = [int(index.max()) + 1 for index in unflat(first, shape)]
     if prod(tile) > 4 * largest:  # its elements are spread out
         return
     tiles = prod(-(-size // step) for size, step in zip(shape, tile, strict=True))

@@ -1,7 +1,7 @@
 """Loads and stores of global memory and scratch, and loads straight into LDS."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -16,7 +16,8 @@ from iree_heur.emulator.waves import SCRATCH_BASE, Step, Waves
 Locator = Callable[[], tuple[Array, Array | None]]
 _CACHE_POLICIES = ("glc", "slc", "dlc", "sc0", "sc1", "nt", "scc", "th", "scope", "nv")
 _ADDRESS_MASK = 2**48 - 1
-_UNSET = GARBAGE.to_bytes(4, "little")
+# In a descriptor's last word: the format, which must not be 0; its type, and "add the lane's id".
+_FORMAT, _NOT_PLAIN = 0x0007F000, 0xC0800000
 _SCALAR_SLACK = 64  # LLVM widens a scalar load as far as its alignment allows
 
 
@@ -29,9 +30,13 @@ def _word_offsets(transfer: Transfer, offset: int) -> Array:
     return offset + np.arange(0, transfer.size, 4)[:, None, None]
 
 
-def _require_set(descriptor: Array, waves: Waves) -> None:
-    if (descriptor[waves.lanes.any(axis=1)] == GARBAGE).any():
-        raise Fault("uses a descriptor that is not set whole")
+@lru_cache(maxsize=64)  # a loop meets the same few again and again
+def _unusable(descriptors: bytes) -> Array | None:
+    """The waves whose descriptor would load zeros on the chip, or other addresses; None if none."""
+    fields = np.frombuffer(descriptors, np.uint32).reshape(-1, 4)
+    flags = fields[:, 3]
+    found = (fields == GARBAGE).any(axis=1) | (flags & _FORMAT == 0) | (flags & _NOT_PLAIN != 0)
+    return found if found.any() else None
 
 
 def _in_buffer(form: Form, transfer: Transfer, offset: int) -> Locator:
@@ -44,8 +49,9 @@ def _in_buffer(form: Form, transfer: Transfer, offset: int) -> Locator:
     words = _word_offsets(transfer, offset).astype(np.uint32) + np.zeros_like(waves.vectors[0, :1])
 
     def locate() -> tuple[Array, Array | None]:
-        if _UNSET in fields.tobytes():
-            _require_set(fields, waves)
+        unusable = _unusable(fields.tobytes())
+        if unusable is not None and waves.lanes[unusable].any():
+            raise Fault("uses a descriptor that is not set whole, or is not a plain buffer's")
         offsets, skipped = per_lane() + words, wide(per_wave())
         last = extent - skipped - transfer.unit
         addresses = offsets + ((pointer & _ADDRESS_MASK) + skipped)
@@ -194,7 +200,9 @@ def _scalar_load(transfer: Transfer, form: Form) -> Step:
         chosen = np.broadcast_to(waves.running, target.shape)
         if "buffer" in form.mnemonic:
             chosen = chosen & (offsets + transfer.unit <= fields[:, 2:3])
-        addresses = ((pointer & _ADDRESS_MASK) + offsets) & -transfer.unit
+        addresses = (pointer & _ADDRESS_MASK) + offsets
+        if (addresses[chosen] % transfer.unit).any():
+            raise Fault("loads from an address that is not aligned, which the chip rounds down")
         loaded = np.zeros(target.shape, np.uint32)
         loaded[chosen] = waves.memory.load(addresses[chosen], transfer.unit, _SCALAR_SLACK)
         if transfer.is_signed:
