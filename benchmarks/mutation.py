@@ -1,11 +1,12 @@
 """How many kernels with one instruction deleted or altered a run calls wrong.
 
-python benchmarks/mutation.py [--kernels 60] [--seed 11001] [--missed]
+python benchmarks/mutation.py [--kernels 100] [--seed 11002] [--odd] [--missed]
 """
 
 import argparse
 import random
 from collections import Counter, defaultdict
+from itertools import count
 
 import population
 import right_numbers
@@ -18,34 +19,50 @@ from iree_heur.support.errors import PolicyError
 from iree_heur.toolchain.kernels import Kernel
 
 MOST_STEPS = 20_000  # of a kernel, which runs ten times
+BATCH = 40
 
 
-def right_kernels(rng, builder):
-    """Those of `tuned`, for the problems of right_numbers.py."""
+def of_models(seed, builder):
+    """The dispatches of health.py, which are like those that models hold."""
+    for batch in count():
+        drawn = population.dispatches(f"{seed} {batch}", BATCH, population.TARGETS, builder)
+        yield from (item for _, item in drawn if not item.failure)
+
+
+def odd_ones(seed, _):
+    """The problems of right_numbers.py: most are small, and much of their tile is padding."""
+    rng = random.Random(seed)
     while True:
-        for each in right_numbers.plain_draws(rng, population.TARGETS):
-            (found,) = builder.dispatches([each])
-            if isinstance(found, Kernel):
-                continue
-            item = of_extracted(found, each.machine)
-            try:
-                config = right_numbers.decide(item, right_numbers.TUNED).config
-                subject, code = mutants.compiled(item, config)
-            except (PolicyError, NotRun):
-                continue
-            if code and (run := verdict.judge(subject, code, MOST_STEPS)).numbers == "right":
-                yield f"{each.machine.name} {each.shape}", subject, code, run.steps
+        yield from right_numbers.plain_draws(rng, population.TARGETS)
+
+
+def right_kernels(drawn, builder):
+    """Those of `tuned`."""
+    for each in drawn:
+        (found,) = builder.dispatches([each])
+        if isinstance(found, Kernel):
+            continue
+        item = of_extracted(found, each.machine)
+        try:
+            config = right_numbers.decide(item, right_numbers.TUNED).config
+            subject, code = mutants.compiled(item, config)
+        except (PolicyError, NotRun):
+            continue
+        if code and (run := verdict.judge(subject, code, MOST_STEPS)).numbers == "right":
+            yield f"{each.machine.name} {each.describe()}", subject, code, run.steps
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--kernels", type=int, default=60)
-    parser.add_argument("--seed", type=int, default=11001)
+    parser.add_argument("--kernels", type=int, default=100)
+    parser.add_argument("--seed", type=int, default=11002)
+    parser.add_argument("--odd", action="store_true", help="small problems in odd layouts")
     parser.add_argument("--missed", action="store_true", help="list those that are not caught")
     options = parser.parse_args()
     counts = defaultdict(Counter)
     with population.builder(60) as builder:
-        found = right_kernels(random.Random(options.seed), builder)
+        drawn = (odd_ones if options.odd else of_models)(options.seed, builder)
+        found = right_kernels(drawn, builder)
         for number, (label, *kernel) in zip(range(options.kernels), found, strict=False):
             for mutant, run in mutants.verdicts(random.Random(options.seed + number), *kernel):
                 for group in ("all", mutant.kind, "altered" if mutant.after else "deleted"):

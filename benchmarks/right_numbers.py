@@ -47,7 +47,7 @@ RARE = {
         *("attention 1x2x256x256x512", "attention 1x2x512x512x16", "attention 1x2x1x64x512 f32"),
         "96x784x320 f32 out=f16",
     ],
-    "rx9070xt": ["attention 1x2x16x512x256"],
+    "rx9070xt": ["attention 1x2x16x512x256", "40x200x64 f32 += out=f16"],
     "mi300x": [runnable.lone_row, "strided_pointwise_conv.mlir", "grouped_conv_bias.mlir"],
     "mi355x": ["100x64x32 mxfp4", runnable.few_long_rows],
 }

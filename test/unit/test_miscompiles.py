@@ -25,6 +25,8 @@ def run_on_cpu(*problem, policy, status):
         ("conv 2x8x8x32 by 32x3x3 p1 NHWC/HWCN/NHWC data-gradient", "gfx1100", "channel_order"),
         ("einsum b+e.c.d,c.a.e.d->a.b.c 8x16x4x3x3 f32", "mi355x", "block_order"),
         ("16x16x128 mxfp8", "mi355x", "scaled_bytes"),
+        ("40x200x64 f32 += out=f16", "rx9070xt", "private_sums"),  # ragged both ways
+        ("8x128x12 f32 += out=f16", "gfx1100", "private_sums"),  # a thread has 128 sums
     ],
 )
 def test_a_wrong_kernel_is_announced_and_mended(shape, target, rule):

@@ -84,5 +84,8 @@ def wrong_results(problem: Problem, igemm: bool = False, blocks: bool = False) -
         MIXED_UP if igemm and mixes_up_reduction(problem) else "",
         MISPLACED_BLOCKS if blocks else "",
     ]
-    for why in filter(None, reasons):
-        yield Fault("miscompiles", f"stock IREE miscompiles this config: {why}; `tuned` avoids it")
+    return map(fault, filter(None, reasons))
+
+
+def fault(why: str) -> Fault:
+    return Fault("miscompiles", f"stock IREE miscompiles this config: {why}; `tuned` avoids it")

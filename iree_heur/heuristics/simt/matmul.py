@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from iree_heur.heuristics.iree_quirks import miscompiles
 from iree_heur.heuristics.iree_quirks import simt as quirks
 from iree_heur.heuristics.rules import Count, CountOrOff, Stages
 from iree_heur.heuristics.setting import Namespace
 from iree_heur.heuristics.simt.config import Config, Tiling
 from iree_heur.heuristics.simt.loops import partitionable
 from iree_heur.heuristics.simt.strategy import Case, Simt, Threads
-from iree_heur.heuristics.strategy import NotApplicable
+from iree_heur.heuristics.strategy import Fault, NotApplicable
 from iree_heur.model.graph import Op, Operand
 from iree_heur.model.lowering import pipeline_options
 from iree_heur.model.problem import DYNAMIC
@@ -24,6 +25,11 @@ class Tile(NamedTuple):
     y: Threads
     subgroup_size: CountOrOff = 0  # only for targets with this one; 0 is any
 
+    @property
+    def share(self) -> tuple[int, int]:
+        """Of one thread."""
+        return max(self.m // self.x, 1), max(self.n // self.y, 1)
+
 
 class Rules(NamedTuple):
     tiles: tuple[Tile, ...]
@@ -32,6 +38,7 @@ class Rules(NamedTuple):
     prefetch_stages: Stages
     outer_steps: bool
     ragged_epilogue: bool
+    private_sums: bool
 
 
 def objection(case: Case[Rules]) -> str | None:
@@ -80,10 +87,9 @@ def choose_tile(case: Case[Rules]) -> Tile:
 def tiling(case: Case[Rules], tile: Tile) -> Tiling:
     """M and N are taken to be the last two parallel loops, and K the last loop."""
     op = case.op
-    tile = _without_ragged_rows(case, tile)
+    tile = _mended(case, tile)
     outer, inner, spread = len(op.parallel) - 2, len(op.reductions), partitionable(op)
     kept = (1,) * outer + (tile.m, tile.n)
-    per_thread = (max(tile.m // tile.x, 1), max(tile.n // tile.y, 1))
     steps_outer = case.rules.outer_steps and any(op.bounds[at] != 1 for at in op.reductions[:-1])
     if steps_outer:
         why = "a thread would unroll every reduction loop but the last, so step through them"
@@ -95,21 +101,31 @@ def tiling(case: Case[Rules], tile: Tile) -> Tiling:
             *(size if loop in spread else 0 for loop, size in enumerate(kept)),
             *[1] * inner,
         ),
-        thread=(1,) * outer + per_thread + (0,) * inner,
+        thread=(1,) * outer + tile.share + (0,) * inner,
         reduction=(*(int(loop in walked) for loop in range(len(op.bounds) - 1)), tile.k),
     )
 
 
-def _without_ragged_rows(case: Case[Rules], tile: Tile) -> Tile:
-    op, last = case.op, case.graph.ops[-1]
-    has_epilogue = last is not op and last.is_linalg
-    row, share = op.bounds[op.parallel[-1]], tile.n // tile.y
-    is_ragged = share > 1 and row % tile.n and not 0 < row <= share  # so short a row is static
-    if not (case.rules.ragged_epilogue and has_epilogue and is_ragged):
+def _mended(case: Case[Rules], tile: Tile) -> Tile:
+    op, graph = case.op, case.graph
+    by_columns = tile._replace(m=tile.n, n=tile.x, x=tile.y, y=tile.x)
+    if case.rules.private_sums and _shares_sums(case, tile):
+        case.trace.mend("private_sums", f"{quirks.SHARED_SUMS}, so each takes a short column")
+        offers = (by_columns._replace(m=by_columns.x * rows) for rows in (16, 8, 4, 2, 1))
+        return next(each for each in offers if not _shares_sums(case, each))
+    is_ragged = quirks.is_ragged(op.bounds[op.parallel[-1]], tile.n, tile.share[1])
+    if not (case.rules.ragged_epilogue and is_ragged and quirks.takes_steps(op, tile.k)):
         return tile
-    why = "a thread's ragged row would reach the epilogue through scratch, so it takes a column"
+    start = op.inits[0].producer
+    if not (quirks.has_epilogue(graph, op) or (start is not None and graph.nodes[start].body)):
+        return tile
+    why = "a thread's ragged row would meet the fused ops in scratch, so it takes a column"
     case.trace.mend("ragged_epilogue", why)
-    return tile._replace(m=tile.n, n=tile.x, x=tile.y, y=tile.x)
+    return by_columns
+
+
+def _shares_sums(case: Case[Rules], tile: Tile) -> bool:
+    return quirks.shares_sums(case.graph, case.op, (tile.m, tile.n), tile.share, tile.k)
 
 
 def _sizes(op: Op) -> tuple[int, int, int]:
@@ -156,6 +172,15 @@ class Matmul(Simt[Rules]):
         )
         lanes = case.target.subgroup_sizes[0]
         return case.config("TileAndFuse", plan, subgroup_size=lanes, options=options)
+
+    def faults(self, case: Case[Rules], config: Config) -> Iterator[Fault]:
+        tiling, loops = config.tiling, case.op.parallel
+        tile, share = (
+            tuple(each[at] for at in loops) for each in (tiling.workgroup, tiling.thread)
+        )
+        share = tuple(max(each, 1) for each in share)
+        if quirks.shares_sums(case.graph, case.op, tile, share, tiling.reduction[-1]):
+            yield miscompiles.fault(quirks.SHARED_SUMS)
 
     def variations(self, case: Case[Rules]) -> Iterator[Rules]:
         """Each tile of the table alone; then each again with a shorter K step."""

@@ -7,6 +7,7 @@ from math import gcd, log2, prod
 from typing import NamedTuple
 
 from iree_heur.heuristics.figures import spell_sizes, workgroups_event
+from iree_heur.heuristics.iree_quirks import miscompiles
 from iree_heur.heuristics.iree_quirks import vector_distribute as quirks
 from iree_heur.heuristics.setting import Namespace, Setting
 from iree_heur.heuristics.strategy import Fault, NotApplicable, Strategy
@@ -217,8 +218,7 @@ class AttentionByReduction(Strategy[Attention, Plan, Planned[Plan]]):
             why = "as it looks for the loop over a single key"
             yield Fault("crashes", f"stock IREE {case.target.release} dies of SIGSEGV here, {why}")
         if lost := _lost_subgroups(config.plan):
-            said = f"stock IREE miscompiles this config: {lost}; `tuned` avoids it"
-            yield Fault("miscompiles", said)
+            yield miscompiles.fault(lost)
 
 
 def _lost_subgroups(plan: Plan) -> str | None:
