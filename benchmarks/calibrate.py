@@ -17,16 +17,21 @@ from iree_heur.drivers.kernels.items import Item
 from iree_heur.heuristics.mma.case import Case
 from iree_heur.heuristics.tile_and_fuse import mend, registers
 from iree_heur.heuristics.tile_and_fuse.plan import Plan, assemble, ragged_loops
+from iree_heur.policy.loading import load_policy
 
 # Seeds up to 4,000 shaped the weights and the rules. health.py holds out the rest.
 STOCK = [(seed, population.TARGETS) for seed in range(1, 9)] + [(201, ("mi250",))]
 BOLD = [(seed, population.TARGETS) for seed in range(1, 8)] + [(201, ("mi250",))]
 # On RDNA stock's own tiles lie close to the budget, so the sample is drawn from there.
-NEAR = {"rdna3": ("gfx1100", 301, 3000), "rdna4": ("rx9070xt", 302, 6000)}
+NEAR = {"rdna4": ("rx9070xt", 302, 6000)}
+# On RDNA3 small things decide, so the sample has every such dispatch of some model-like ones.
+LAYERS = {"rdna3": (("gfx1100", "gfx1151"), range(500, 510), 300)}
+LAYER_KINDS = tuple(kind for kind in population.KINDS if kind != "memory-bound")
+OTHER_RULES = load_policy("tuned").extended("other rules", {"mend": {"default": {"registers": 0}}})
 NEAR_SHARE, ALIKE, ALIKE_ONE_IN, FAR_ONE_IN, BOLD_ONE_IN = 0.6, 2, 4, 25, 16
 BOLD_WEIGHT = 0.5  # of a kernel that stock never chooses
-UNFITTED = ("computed",)  # no sample has a fused operand
-ONLY_NEAR = ("gathered",)
+ONLY_LAYERS = ("computed", "carried", "carried_across")  # the other samples are too few for these
+ONLY_RDNA = ("gathered",)
 
 
 class Loss(NamedTuple):
@@ -37,7 +42,7 @@ class Loss(NamedTuple):
 
 BROAD_LOSS = Loss(miss=10, sharpness=0.04, error=1)
 # On RDNA3, some kernels spill and most do not, over a wide band below the budget.
-LOSS = {"rdna3": Loss(miss=20, sharpness=0.01, error=30), "rdna4": Loss(6, 0.01, 8)}
+LOSS = {"rdna3": Loss(miss=7, sharpness=0.01, error=30), "rdna4": Loss(6, 0.01, 8)}
 
 
 class Sample(NamedTuple):
@@ -69,15 +74,36 @@ def kind_of(sample):
     return *terms.values(), case.types.lhs, bool(terms["k_step"] and ragged_loops(case, plan))
 
 
+def is_far(sample, gathers=0):
+    """From the budget, whatever the fitted weights say."""
+    terms = registers.terms(sample.case, sample.plan)
+    held = terms["accumulators"] + terms["fragments"] / 2 + 1.5 * terms["prefetch"]
+    held += gathers * terms["transposed"]
+    return held < NEAR_SHARE * registers.available(sample.case, sample.plan.schedule)
+
+
+def of_layers(family, builder):
+    """Stock's kernels near the budget that no other rule changes, and a few far ones."""
+    targets, seeds, draws = LAYERS[family]
+    found, far = [], count()
+    for seed in seeds:
+        for _, item in population.dispatches(seed, draws, targets, builder, LAYER_KINDS):
+            decision = item.decide(population.heuristic(item.machine, OTHER_RULES))
+            if isinstance(decision.plan, Plan) and not decision.columns()["mends"]:
+                sample = Sample(item, decision.case, decision.plan)
+                if not is_far(sample, gathers=0.06) or next(far) % (FAR_ONE_IN // 2) == 0:
+                    found.append(sample)
+    bold = decided(seeds[0], draws // 3, targets, bold=True)
+    return found + [each._replace(weight=BOLD_WEIGHT) for each in bold]
+
+
 def near_budget(family):
-    """Some of each kind of kernel that may be near the budget, whatever the fitted weights say."""
+    """Some of each kind of kernel that may be near the budget."""
     target, seed, draws = NEAR[family]
     found, seen, far = [], Counter(), count()
     stock = list(decided(seed, draws, (target,), bold=False))
     for sample in (*stock, *decided(seed + 100, draws // BOLD_ONE_IN, (target,), bold=True)):
-        terms = registers.terms(sample.case, sample.plan)
-        held = terms["accumulators"] + terms["fragments"] / 2 + 1.5 * terms["prefetch"]
-        if held < NEAR_SHARE * registers.available(sample.case, sample.plan.schedule):
+        if is_far(sample):
             if next(far) % FAR_ONE_IN == 0:
                 found.append(sample)
             continue
@@ -104,8 +130,12 @@ def fitted(rows, loss):
 
 
 def measured(family, builder):
-    found = near_budget(family) if family in NEAR else broad(family)
-    left_out = UNFITTED if family in NEAR else UNFITTED + ONLY_NEAR
+    if family in LAYERS:
+        found, left_out = of_layers(family, builder), ()
+    elif family in NEAR:
+        found, left_out = near_budget(family), ONLY_LAYERS
+    else:
+        found, left_out = broad(family), ONLY_LAYERS + ONLY_RDNA
     kernels = builder.kernels([(item, assemble(case, plan)) for item, case, plan, _ in found])
     for (_, case, plan, weight), kernel in zip(found, kernels, strict=True):
         if kernel.status == "ok":
@@ -115,7 +145,7 @@ def measured(family, builder):
 
 
 def main(families):
-    for family in families or ("cdna2", "cdna3", "cdna4", *NEAR):
+    for family in families or ("cdna2", "cdna3", "cdna4", *LAYERS, *NEAR):
         with population.builder(timeout=10) as builder:
             rows = list(measured(family, builder))
         weights = fitted(rows, LOSS.get(family, BROAD_LOSS))

@@ -140,6 +140,8 @@ class Registers(NamedTuple):
     transposed: Weight
     gathered: Weight
     prefetch: Weight
+    carried: Weight
+    carried_across: Weight
     dma: Weight
     padding: Weight
     im2col: Weight

@@ -28,6 +28,7 @@ def test_explain_says_why_a_length_of_1500_gets_no_mma():
     [
         ("attention.default.sparse=true", "attention 1x4x8x512x64", "mi300x"),
         ("attention.rdna3.query_registers=0", "attention 1x2x256x256x512", "gfx1100"),
+        ("attention.rdna3.query_registers=0", "attention 1x2x64x64x256 bf16", "gfx1100"),
         ("attention.rdna3.score_registers=0", "attention 1x2x512x512x16 bf16", "gfx1100"),
         ("attention.rdna4.copy_registers=0", "attention 1x2x16x512x256", "rx9070xt"),
         ("attention.rdna3.crowded.share=0", "attention 1x2x512x512x64", "gfx1100"),

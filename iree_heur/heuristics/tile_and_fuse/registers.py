@@ -35,6 +35,8 @@ def terms(case: Case, plan: Plan) -> dict[str, float]:
     across_k = case.lhs_transposed, not case.rhs_transposed
     computed = fusion.computed_operands(case)
     gathered = (lhs * across_k[0] + rhs * across_k[1]) / share
+    prefetches = loops and plan.prefetch_stages > 1 and not plan.dma
+    carries = prefetches and prod(case.k) > 2 * k  # two steps are a prologue and an epilogue
     return {
         "fixed": 1,
         "accumulators": accumulators(case, schedule),
@@ -43,7 +45,9 @@ def terms(case: Case, plan: Plan) -> dict[str, float]:
         "reused": min(lhs, rhs) * depth * loops,
         "transposed": gathered * depth,
         "gathered": gathered,
-        "prefetch": copied * share * (loops and plan.prefetch_stages > 1 and not plan.dma),
+        "prefetch": copied * share * prefetches,
+        "carried": copied * share * carries,
+        "carried_across": copied * (m * across_k[0] + n * across_k[1]) / (m + n) * carries,
         "dma": copied * share * plan.dma,
         "padding": copied * share * (prod(case.k) % k != 0),
         "im2col": copied * (case.problem.conv is not None and any(across_k)),

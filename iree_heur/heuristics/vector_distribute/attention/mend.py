@@ -15,6 +15,7 @@ from iree_heur.model.target import Intrinsic
 
 _REGISTER_BITS = 32
 _MARGIN = 0.7  # a plan that changes anyway goes well clear of the budget
+_SCALING_BF16 = 1.5  # such queries are scaled by way of f32, and many are wide at once
 
 
 class Held(NamedTuple):
@@ -52,8 +53,9 @@ def _fragment(intrinsic: Intrinsic, operand: int, bits: int) -> int:
 
 def mended(case: Attention, rules: MmaRules, plan: Plan) -> Plan:
     uses = held(case, plan)
-    if rules.query_registers and uses.queries > rules.query_registers * uses.budget:
-        why = f"its queries alone take {uses.queries} of a thread's {uses.budget} registers"
+    queries = round(uses.queries * (_SCALING_BF16 if case.query.element == "bf16" else 1))
+    if rules.query_registers and queries > rules.query_registers * uses.budget:
+        why = f"its queries alone take {queries} of a thread's {uses.budget} registers"
         raise NotApplicable(why, rule="query_registers")
     if not (found := _objection(case, rules, plan)):
         return plan
@@ -81,6 +83,7 @@ def _objection(case: Attention, rules: MmaRules, plan: Plan) -> tuple[str, str] 
     if rules.copy_registers and uses.copies > rules.copy_registers * uses.budget:
         return "copy_registers", f"copying a step's keys and values takes {uses.copies} {of}"
     applies = case.key.element in crowded.types and (crowded.masked or not case.mask)
+    applies &= crowded.cross or prod(case.sizes(case.loops.m)) == prod(case.sizes(case.loops.k2))
     if applies and 0 < crowded.share * uses.budget < uses.in_a_step <= uses.budget:
         return "crowded", f"LLVM loads a whole step at once, into {uses.in_a_step} {of}"
     return None

@@ -10,6 +10,7 @@ class Crowded(NamedTuple):
     share: Fraction
     types: tuple[TypeName, ...]
     masked: bool
+    cross: bool
 
 
 class MmaRules(NamedTuple):
