@@ -1,6 +1,6 @@
 """How many kernels with one instruction deleted or altered a run calls wrong.
 
-python benchmarks/mutation.py [--kernels 100] [--seed 11002] [--odd] [--missed]
+python benchmarks/mutation.py [--kernels 100] [--seed 11003] [--odd] [--missed]
 """
 
 import argparse
@@ -18,7 +18,7 @@ from iree_heur.emulator.errors import NotRun
 from iree_heur.support.errors import PolicyError
 from iree_heur.toolchain.kernels import Kernel
 
-MOST_STEPS = 20_000  # of a kernel, which runs ten times
+MOST_STEPS = 20_000  # of a kernel, which runs for each mutant
 BATCH = 40
 
 
@@ -55,7 +55,7 @@ def right_kernels(drawn, builder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kernels", type=int, default=100)
-    parser.add_argument("--seed", type=int, default=11002)
+    parser.add_argument("--seed", type=int, default=11003)
     parser.add_argument("--odd", action="store_true", help="small problems in odd layouts")
     parser.add_argument("--missed", action="store_true", help="list those that are not caught")
     options = parser.parse_args()
@@ -65,7 +65,8 @@ def main():
         found = right_kernels(drawn, builder)
         for number, (label, *kernel) in zip(range(options.kernels), found, strict=False):
             for mutant, run in mutants.verdicts(random.Random(options.seed + number), *kernel):
-                for group in ("all", mutant.kind, "altered" if mutant.after else "deleted"):
+                others = ["all but moves"] * (mutant.kind != "move")
+                for group in ("all", mutant.kind, *others):
                     counts[group][run.numbers] += 1
                 if options.missed and run.numbers != "wrong":
                     change = f"{mutant.before} -> {mutant.after or 'deleted'}"

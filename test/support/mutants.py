@@ -9,8 +9,13 @@ from iree_heur.emulator.instructions import NO_EFFECT
 from iree_heur.ir import standalone
 from iree_heur.toolchain import kernels
 
-# Of each ten mutants. A kernel with no barrier has nine.
-SHARES = {"arithmetic": 5, "memory": 4, "barrier": 1}
+# How many mutants a kernel gets. Moves are those that compute nothing: they copy, compare, select
+# or set the mask of lanes.
+SHARES = {"arithmetic": 5, "memory": 4, "barrier": 1, "move": 3}
+_MOVE = re.compile(
+    r"[sv]_(dual_|pk_)?(mov|cmp|bitcmp|cndmask|cselect|cmov|accvgpr|swap|perm|read|writelane)"
+    r"|.*exec|s_\w+ vcc|s_(and|or|xor|andn2|orn2)_b64"
+)
 _MEMORY = re.compile(r"(buffer|global|scratch|ds|s_load|s_buffer)_")
 _CONTROL = re.compile(r"s_(c?branch|endpgm|[gs]etpc|setreg)")
 _NUMBER = re.compile(r"(?<![\w.\[:])(?:0x[\da-f]+|\d+)(?![\w.\]:])|(?<=offset:)\d+")
@@ -37,13 +42,16 @@ def compiled(item, config, timeout=60):
     return verdict.subject(item.executable, item.name, item.machine.target), code
 
 
-def kind_of(mnemonic):
-    """None for waits, which the emulator does not model, and for control flow."""
+def kind_of(instruction):
+    """None for waits, which the emulator does not model, and for branches."""
+    mnemonic = instruction.mnemonic
     if mnemonic in NO_EFFECT or _CONTROL.match(mnemonic):
         return None
     if mnemonic.startswith("s_barrier"):
         return "barrier"
-    return "memory" if _MEMORY.match(mnemonic) else "arithmetic"
+    if _MEMORY.match(mnemonic):
+        return "memory"
+    return "move" if _MOVE.match(instruction.text) else "arithmetic"
 
 
 def _next_registers(match):
@@ -79,7 +87,7 @@ def mutants(rng, name, code):
     """Half are deletions. None is left out for being harmless."""
     instructions = assembly.parse(code.assembly, name).instructions
     for kind, count in SHARES.items():
-        among = [each for each in instructions if kind_of(each.mnemonic) == kind]
+        among = [each for each in instructions if kind_of(each) == kind]
         for each in rng.sample(among, min(count, len(among))):
             after = altered(rng, each.text) if kind != "barrier" and rng.random() < 0.5 else ""
             yield Mutant(kind, each.text, after, with_line(code, each.line, after))

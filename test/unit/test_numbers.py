@@ -147,6 +147,11 @@ def test_findings_name_their_cause(built):
 
     assert "is never stored" in edited(built, "cdna2", "buffer_store", gone).detail
     assert "never stored" in edited(built, "huge", "global_store", gone).detail
+    _, subject, code = built("huge")  # every workgroup takes the place of one before it
+    halved = code.assembly.replace(
+        start := f"\n{subject.name}:", f"{start}\ns_lshr_b32 ttmp9, ttmp9, 1"
+    )
+    assert "last workgroup" in verdict.judge(subject, code._replace(assembly=halved)).detail
     _, subject, code = built("cdna2")
     unordered = code._replace(assembly=code.assembly.replace("\ts_barrier", ""))
     assert "LDS race" in verdict.judge(subject, unordered).detail

@@ -104,16 +104,21 @@ def require_tiles(found: Stored, output: Output, sample: Sequence[int], grid: in
             f"some elements are never stored: {grid:,} workgroups store at most {largest:,} each, "
             f"of {prod(shape):,}"
         )
-    # Workgroup 0's, unless another has stored over it.
-    first = next((each for each in shares if len(each) and each[0] == 0), shares[0])
-    if output.is_reshaped or not len(first):
+    if output.is_reshaped:
         return
+    # Workgroup 0's, unless another has stored over it.
+    first = next((each for each in shares if len(each) and each[0] == 0), None)
+    if first is None:
+        raise Fault(f"the first workgroup does not store element {_name(0, shape)}")
     tile = [int(index.max()) + 1 for index in unflat(first, shape)]
     if prod(tile) > 4 * largest:  # its elements are spread out
         return
     tiles = prod(-(-size // step) for size, step in zip(shape, tile, strict=True))
     if tiles > grid:
         raise Fault(f"some elements are never stored: {grid:,} tiles of {tile} do not cover it")
+    # Each of IREE's orders ends at the last tile. A wrong one can give a right tile elsewhere.
+    if tiles == grid and found.places[-1] != (last := prod(shape) - 1):
+        raise Fault(f"the last workgroup does not store element {_name(last, shape)}")
     for workgroup, share in zip(sample, shares, strict=True):
         if not len(share):
             if tiles == grid:
