@@ -8,7 +8,8 @@ INSTRUCTIONS = {
     "linalg.yield": 0,
     "arith.constant": 0,
     "arith.divf": 11,
-    "math.exp": 17,
+    "math.exp": 18,
+    **dict.fromkeys(("arith.maximumf", "arith.minimumf"), 5),  # they pass a NaN on
     **dict.fromkeys(("math.exp2", "math.log", "math.sqrt", "math.rsqrt"), 11),
     **dict.fromkeys(("math.erf", "math.tanh", "math.powf", "math.sin", "math.cos"), 30),
 }

@@ -241,7 +241,7 @@ def _excess(case: Case, plan: Plan, margin: float = 1) -> tuple[str, str] | None
     if rules.long_epilogue and held > _ALWAYS_UNROLLED:
         adds = plan.convert_acc_gemm and case.problem.accumulates
         each = fusion.epilogue_instructions(case, is_ragged, adds)
-        if held * each > rules.long_epilogue:
+        if held * each > rules.long_epilogue * margin:
             why = f"about {each} instructions for each of {held} results are too many to unroll"
             return "long_epilogue", f"{why}, so the results would go through scratch"
     if rules.registers:
