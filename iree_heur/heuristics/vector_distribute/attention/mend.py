@@ -1,13 +1,14 @@
-"""Our own rules for the registers of an attention with MMA. `upstream` has them all off."""
+"""Our own rules for the tile of an attention with MMA. `upstream` has them all off."""
 
 from collections.abc import Iterator
+from itertools import product
 from math import prod
 from typing import NamedTuple
 
 from iree_heur.heuristics.mma.schedule import Schedule
 from iree_heur.heuristics.occupancy import register_budget
 from iree_heur.heuristics.strategy import NotApplicable
-from iree_heur.heuristics.vector_distribute.attention import tile
+from iree_heur.heuristics.vector_distribute.attention import copies, tile
 from iree_heur.heuristics.vector_distribute.attention.case import Attention
 from iree_heur.heuristics.vector_distribute.attention.rules import MmaRules
 from iree_heur.heuristics.vector_distribute.attention.tile import Plan
@@ -15,6 +16,7 @@ from iree_heur.model.target import Intrinsic
 
 _REGISTER_BITS = 32
 _MARGIN = 0.7  # a plan that changes anyway goes well clear of the budget
+_GROWTH = (1, 2, 4)
 _SCALING_BF16 = 1.5  # such queries are scaled by way of f32, and many are wide at once
 
 
@@ -52,6 +54,31 @@ def _fragment(intrinsic: Intrinsic, operand: int, bits: int) -> int:
 
 
 def mended(case: Attention, rules: MmaRules, plan: Plan) -> Plan:
+    return _evenly_copied(case, rules, _within_registers(case, rules, plan))
+
+
+def _evenly_copied(case: Attention, rules: MmaRules, plan: Plan) -> Plan:
+    if not (rules.even_copies and (why := copies.uneven(case, plan))):
+        return plan
+    for each in _grown(plan):
+        flaws = tile.violation(case, each), copies.uneven(case, each), _objection(case, rules, each)
+        uses = held(case, each)
+        if not any(flaws) and uses.in_a_step <= _MARGIN * uses.budget:
+            case.trace.mend("even_copies", f"{why}, so the tile is {each.describe()}")
+            return each
+    raise NotApplicable(why, rule="even_copies")
+
+
+def _grown(plan: Plan) -> Iterator[Plan]:
+    """More queries or more keys on the same threads, the least first."""
+    schedule = plan.schedule
+    (*outer_m, m), (*outer_k, k) = schedule.m_tiles, schedule.k_tiles
+    for rows, keys in sorted(product(_GROWTH, repeat=2), key=prod):
+        grown = schedule._replace(m_tiles=(*outer_m, m * rows), k_tiles=(*outer_k, k * keys))
+        yield plan._replace(schedule=grown)
+
+
+def _within_registers(case: Attention, rules: MmaRules, plan: Plan) -> Plan:
     uses = held(case, plan)
     queries = round(uses.queries * (_SCALING_BF16 if case.query.element == "bf16" else 1))
     if rules.query_registers and queries > rules.query_registers * uses.budget:

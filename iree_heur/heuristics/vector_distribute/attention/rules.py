@@ -18,6 +18,7 @@ class MmaRules(NamedTuple):
     skinny: CountOrOff
     virtual: bool
     sparse: bool
+    even_copies: bool
     query_registers: Fraction
     score_registers: Fraction
     copy_registers: Fraction
