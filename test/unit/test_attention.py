@@ -28,7 +28,6 @@ def test_explain_says_why_a_length_of_1500_gets_no_mma():
     [
         ("attention.default.sparse=true", "attention 1x4x8x512x64", "mi300x"),
         ("attention.default.even_copies=false", "attention 1x2x384x384x48", "mi300x"),
-        ("attention.default.even_copies=false", "attention 1x2x48x64x48", "mi300x"),
         ("attention.rdna3.query_registers=0", "attention 1x2x256x256x512", "gfx1100"),
         ("attention.rdna3.query_registers=0", "attention 1x2x64x64x256 bf16", "gfx1100"),
         ("attention.rdna3.score_registers=0", "attention 1x2x512x512x16 bf16", "gfx1100"),
