@@ -15,7 +15,7 @@ from scipy.optimize import minimize
 
 from iree_heur.drivers.kernels.items import Item
 from iree_heur.heuristics.mma.case import Case
-from iree_heur.heuristics.tile_and_fuse import mend, registers
+from iree_heur.heuristics.tile_and_fuse import mend, neighbours, registers
 from iree_heur.heuristics.tile_and_fuse.plan import Plan, assemble, ragged_loops
 from iree_heur.policy.loading import load_policy
 
@@ -25,12 +25,14 @@ BOLD = [(seed, population.TARGETS) for seed in range(1, 8)] + [(201, ("mi250",))
 # On RDNA stock's own tiles lie close to the budget, so the sample is drawn from there.
 NEAR = {"rdna4": ("rx9070xt", 302, 6000)}
 # On RDNA3 small things decide, so the sample has every such dispatch of some model-like ones.
-LAYERS = {"rdna3": (("gfx1100", "gfx1151"), range(500, 510), 300)}
-LAYER_KINDS = tuple(kind for kind in population.KINDS if kind != "memory-bound")
+LAYERS = {"rdna3": (("gfx1100", "gfx1151"), range(900, 912), 400)}
+LAYER_KINDS = ("matmul or convolution", "linear layer", "dequantized weights", "ONNX convolution")
 OTHER_RULES = load_policy("tuned").extended("other rules", {"mend": {"default": {"registers": 0}}})
 NEAR_SHARE, ALIKE, ALIKE_ONE_IN, FAR_ONE_IN, BOLD_ONE_IN = 0.6, 2, 4, 25, 16
+CROWDED = 96  # registers of prefetched tiles
 BOLD_WEIGHT = 0.5  # of a kernel that stock never chooses
-ONLY_LAYERS = ("computed", "carried", "carried_across")  # the other samples are too few for these
+# The other samples are too few for these.
+ONLY_LAYERS = ("computed", "depth", "depth_across")
 ONLY_RDNA = ("gathered",)
 
 
@@ -42,7 +44,7 @@ class Loss(NamedTuple):
 
 BROAD_LOSS = Loss(miss=10, sharpness=0.04, error=1)
 # On RDNA3, some kernels spill and most do not, over a wide band below the budget.
-LOSS = {"rdna3": Loss(miss=7, sharpness=0.01, error=30), "rdna4": Loss(6, 0.01, 8)}
+LOSS = {"rdna3": Loss(miss=5, sharpness=0.015, error=15), "rdna4": Loss(6, 0.01, 8)}
 
 
 class Sample(NamedTuple):
@@ -82,17 +84,33 @@ def is_far(sample, gathers=0):
     return held < NEAR_SHARE * registers.available(sample.case, sample.plan.schedule)
 
 
+def is_crowded(sample):
+    terms = registers.terms(sample.case, sample.plan)
+    return terms["depth"] > 0 and terms["prefetch"] >= CROWDED
+
+
+def with_more_subgroups(sample):
+    """Stock never chooses it, but `tuned` may step down to it."""
+    item, case, plan, _ = sample
+    offers = (neighbours.rescheduled(case, plan, s) for s in mend.more_subgroups(plan.schedule))
+    other = next(filter(None, offers), None)
+    return other and Sample(item, case, mend.made_safe(case, other), BOLD_WEIGHT)
+
+
 def of_layers(family, builder):
-    """Stock's kernels near the budget that no other rule changes, and a few far ones."""
+    """What the other rules leave near the budget, a step down from it, and a few far kernels."""
     targets, seeds, draws = LAYERS[family]
     found, far = [], count()
     for seed in seeds:
         for _, item in population.dispatches(seed, draws, targets, builder, LAYER_KINDS):
             decision = item.decide(population.heuristic(item.machine, OTHER_RULES))
-            if isinstance(decision.plan, Plan) and not decision.columns()["mends"]:
-                sample = Sample(item, decision.case, decision.plan)
-                if not is_far(sample, gathers=0.06) or next(far) % (FAR_ONE_IN // 2) == 0:
-                    found.append(sample)
+            if not isinstance(decision.plan, Plan):
+                continue
+            sample = Sample(item, decision.case, decision.plan)
+            if not is_far(sample, gathers=0.06) or next(far) % FAR_ONE_IN == 0:
+                found.append(sample)
+            if is_crowded(sample) and (lighter := with_more_subgroups(sample)):
+                found.append(lighter)
     bold = decided(seeds[0], draws // 3, targets, bold=True)
     return found + [each._replace(weight=BOLD_WEIGHT) for each in bold]
 

@@ -114,6 +114,7 @@ class Mend(NamedTuple):
     ragged_registers: CountOrOff
     long_epilogue: Annotated[int, Range(0, 2**20)]
     registers: Annotated[float, Range(0, 2)]
+    margin: Annotated[float, Range(0.1, 1)]
     idle_share: Fraction
     architecture_waves: Amount
 
@@ -140,8 +141,8 @@ class Registers(NamedTuple):
     transposed: Weight
     gathered: Weight
     prefetch: Weight
-    carried: Weight
-    carried_across: Weight
+    depth: Weight
+    depth_across: Weight
     dma: Weight
     padding: Weight
     im2col: Weight

@@ -84,7 +84,14 @@ def onnx_convolution(rng):
     channels, filters = rng.choice(widths), groups * rng.choice(widths[1:])
     batch, side = rng.choice([1, 1, 1, 2, 8, 32]), rng.choice([7, 14, 19, 28, 40, 56, 64, 112])
     window, stride = rng.choice([1, 3, 3, 3, 5, 7]), rng.choice([1, 1, 2])
-    pad, element = window // 2, rng.choice(["f16", "f16", "f32"])
+    element, has_relu = rng.choice(["f16", "f16", "f32"]), rng.random() < 0.5
+    sizes = batch, groups, channels, filters // groups, side, window
+    return onnx_text(*sizes, element, stride, has_relu)
+
+
+def onnx_text(batch, groups, channels, filters, side, window, element, stride, has_relu):
+    """`channels` and `filters` are those of one group."""
+    pad, filters = window // 2, groups * filters
     out = (side + 2 * pad - window) // stride + 1
     x, w, b, y = (
         f"!torch.vtensor<[{','.join(map(str, sizes))}],{element}>"
@@ -99,7 +106,7 @@ def onnx_convolution(rng):
     traits = f"torch.onnx.group = {groups} : si64, torch.onnx.pads = [{pads}], "
     traits += f"torch.onnx.strides = [{strides}]"
     lines = [f'%0 = torch.operator "onnx.Conv"(%x, %w, %b) {{{traits}}} : ({x}, {w}, {b}) -> {y}']
-    if rng.random() < 0.5:
+    if has_relu:
         lines.append(f'%1 = torch.operator "onnx.Relu"(%0) : ({y}) -> {y}')
     meta = "torch.onnx_meta.ir_version = 8 : si64, torch.onnx_meta.opset_version = 17 : si64"
     heading = f"func.func @main(%x: {x}, %w: {w}, %b: {b}) -> {y} attributes {{{meta}}} {{"

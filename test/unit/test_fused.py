@@ -2,7 +2,7 @@
 
 import pytest
 from support.builder import Program, conversion
-from support.layers import product
+from support.layers import onnx_text, product
 from support.run import CASES, file, rows
 
 
@@ -20,6 +20,25 @@ def ragged_layer_from_a_bias():
     copy = [conversion("%r", "%a", "f32", "f32")]
     bias = program.map([program.argument("m", "f32")], "mn", "f32", copy)
     return file("layer.mlir", program.text(product(program, lhs, rhs, bias)))
+
+
+def onnx_convolution(*sizes):
+    return lambda: file("conv.mlir", onnx_text(*sizes, stride=1, has_relu=True))
+
+
+@pytest.mark.parametrize(
+    ("program", "target"),
+    [
+        (onnx_convolution(32, 2, 16, 32, 56, 3, "f16"), "rx9070xt"),  # two tiles on an outer loop
+        (onnx_convolution(32, 32, 16, 16, 112, 3, "f32"), "mi300x"),  # a mere broadcast
+        (onnx_convolution(8, 4, 24, 32, 14, 1, "f16"), "rx9070xt"),  # ragged rows, an epilogue
+        (onnx_convolution(8, 2, 56, 16, 28, 1, "f32"), "gfx1100"),  # one bias for a thread's row
+    ],
+)
+def test_a_healthy_kernel_beside_a_fault_is_left_alone(program, target):
+    found = rows("check", "--run", program(), "-t", target, "-p", "tuned")
+    (row,) = (each for each in found if "memcpy" not in each["name"])
+    assert (row["mends"] or "", row["numbers"]) == ("", "right")
 
 
 @pytest.mark.parametrize(

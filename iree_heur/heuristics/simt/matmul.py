@@ -107,7 +107,7 @@ def tiling(case: Case[Rules], tile: Tile) -> Tiling:
 
 
 def _mended(case: Case[Rules], tile: Tile) -> Tile:
-    op, graph = case.op, case.graph
+    op = case.op
     by_columns = tile._replace(m=tile.n, n=tile.x, x=tile.y, y=tile.x)
     if case.rules.private_sums and _shares_sums(case, tile):
         case.trace.mend("private_sums", f"{quirks.SHARED_SUMS}, so each takes a short column")
@@ -116,12 +116,19 @@ def _mended(case: Case[Rules], tile: Tile) -> Tile:
     is_ragged = quirks.is_ragged(op.bounds[op.parallel[-1]], tile.n, tile.share[1])
     if not (case.rules.ragged_epilogue and is_ragged and quirks.takes_steps(op, tile.k)):
         return tile
-    start = op.inits[0].producer
-    if not (quirks.has_epilogue(graph, op) or (start is not None and graph.nodes[start].body)):
+    if not _fuses_along_rows(case):
         return tile
     why = "a thread's ragged row would meet the fused ops in scratch, so it takes a column"
     case.trace.mend("ragged_epilogue", why)
     return by_columns
+
+
+def _fuses_along_rows(case: Case[Rules]) -> bool:
+    """Initial values that are the same all along a row keep it out of scratch, whatever follows."""
+    producer = case.op.inits[0].producer
+    if producer is None or not (start := case.graph.nodes[producer]).body:
+        return quirks.has_epilogue(case.graph, case.op)
+    return any(start.inits[0].loops[-1] in each.loops for each in start.inputs)
 
 
 def _shares_sums(case: Case[Rules], tile: Tile) -> bool:

@@ -1,19 +1,22 @@
 """What the ops that share a kernel with a matmul or a convolution cost it."""
 
 from iree_heur.heuristics.mma.case import Case
+from iree_heur.heuristics.tile_and_fuse.plan import Plan, ragged_loops
 from iree_heur.model.graph import FILL, Graph, Op
 
-# About how many instructions an element takes, from where compiled epilogues stop being unrolled.
+# About how many instructions an element takes, fitted to where 477 epilogues stop being unrolled.
 INSTRUCTIONS = {
     "linalg.yield": 0,
     "arith.constant": 0,
-    "arith.divf": 11,
-    "math.exp": 18,
-    **dict.fromkeys(("arith.maximumf", "arith.minimumf"), 5),  # they pass a NaN on
-    **dict.fromkeys(("math.exp2", "math.log", "math.sqrt", "math.rsqrt"), 11),
-    **dict.fromkeys(("math.erf", "math.tanh", "math.powf", "math.sin", "math.cos"), 30),
+    "arith.divf": 9.2,
+    "math.exp": 15.3,
+    **dict.fromkeys(("arith.maximumf", "arith.minimumf"), 0.7),
+    **dict.fromkeys(("math.exp2", "math.log", "math.sqrt", "math.rsqrt"), 9.2),
+    **dict.fromkeys(("math.erf", "math.tanh", "math.powf", "math.sin", "math.cos"), 22.9),
 }
-_MASKED_STORE, _MASKED_LOAD = 14, 6
+OTHER_OP, _LOAD = 1.3, 3.8
+_MASKED_STORE, _SECOND_MASK, _MASKED_COLUMN = 14.5, 4, 2.3
+_WIDE_ROWS = 2.9  # the rows of a lane lie in several runs
 
 
 def computed_operands(case: Case) -> tuple[bool, bool]:
@@ -28,32 +31,50 @@ def computes_init(case: Case) -> bool:
     return case.problem.reads_init and _is_computed(case, -1)
 
 
+def only_broadcasts_init(case: Case) -> bool:
+    """Whether the initial values are copies, with no arithmetic and no conversion."""
+    producer = _producer(case, -1)
+    return producer is not None and len(producer.body) == 1
+
+
+def has_epilogue(case: Case) -> bool:
+    return bool(case.fused and _followers(case.fused.graph))
+
+
 def stores_init(case: Case) -> bool:
     """With no epilogue, computed initial values are made in the result's own buffer."""
-    return computes_init(case) and not (case.fused and _followers(case.fused.graph))
+    return computes_init(case) and not has_epilogue(case)
 
 
 def _is_computed(case: Case, position: int) -> bool:
+    producer = _producer(case, position)
+    return producer is not None and _computes(producer)
+
+
+def _producer(case: Case, position: int) -> Op | None:
     if case.fused is None or (root := case.fused.graph.root_op) is None:
-        return False
+        return None
     producer = root.operands[position].producer
-    return producer is not None and _computes(case.fused.graph.nodes[producer])
+    return None if producer is None else case.fused.graph.nodes[producer]
 
 
 def _computes(op: Op) -> bool:
     return op.is_linalg and op.name != FILL
 
 
-def epilogue_instructions(case: Case, is_ragged: bool, adds_old_result: bool) -> int:
+def epilogue_instructions(case: Case, plan: Plan) -> float:
     """For each element of the result, in the ops that follow the root; 0 if there are none."""
     followers = _followers(case.fused.graph) if case.fused else []
     if not followers:
         return 0
-    count = sum(INSTRUCTIONS.get(each.name, 1) for op in followers for each in op.body)
-    count += adds_old_result
-    if is_ragged:
-        loads = sum(map(_whole_inputs, followers)) + adds_old_result
-        count += _MASKED_STORE + _MASKED_LOAD * loads
+    adds_old_result = plan.convert_acc_gemm and case.problem.accumulates
+    loads = sum(map(_whole_inputs, followers)) + adds_old_result
+    count = sum(INSTRUCTIONS.get(each.name, OTHER_OP) for op in followers for each in op.body)
+    count += OTHER_OP * adds_old_result + _LOAD * loads
+    if ragged := ragged_loops(case, plan):
+        count += _MASKED_STORE + _SECOND_MASK * (len(ragged) > 1)
+        count += _MASKED_COLUMN * loads * (case.static.n[-1] in ragged)
+        count += _WIDE_ROWS * (plan.schedule.intrinsic.m == 32)
     return count
 
 

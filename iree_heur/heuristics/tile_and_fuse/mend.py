@@ -24,7 +24,6 @@ from iree_heur.model.problem import DYNAMIC, Sizes, bit_width, extent
 
 _BUFFER_BYTES = 2**31  # from here on, IREE addresses a buffer with plain pointers
 _FEW_TILES = 2
-_MARGIN = 0.88  # the estimate is rough, so a plan that changes anyway stays well below the budget
 _ALWAYS_UNROLLED = 32  # registers: LLVM indexes so few in place
 _MOST_SUBGROUPS = 8  # more would halve each thread's registers again
 
@@ -36,8 +35,8 @@ def mended(case: Case, plan: Plan, fills_chip: bool) -> Plan:
         return plan
     if rules.idle_share and not fills_chip:
         plan = _spread_out(case, plan)
-    plan = _without_faults(case, plan, every=False, notes=True)
-    return _compilable(case, _within_limits(case, plan))
+    safe = _without_faults(case, plan, every=False, notes=True)
+    return _compilable(case, _within_limits(case, safe, changes_anyway=safe != plan))
 
 
 def holds_too_much(case: Case, plan: Plan) -> bool:
@@ -122,7 +121,13 @@ def _promoted(case: Case, plan: Plan, why: str) -> tuple[Plan, str] | None:
 def _pads_computed_init(case: Case, plan: Plan) -> bool:
     if not (case.problem.reads_init and ragged_loops(case, plan)):
         return False
-    return not fuses_padded_init(plan.schedule) and fusion.computes_init(case)
+    schedule = plan.schedule
+    # Only the tiles along the innermost loops must be single; for a mere broadcast, not even those.
+    inner = schedule._replace(m_tiles=schedule.m_tiles[-1:], n_tiles=schedule.n_tiles[-1:])
+    if fuses_padded_init(inner) or not fusion.computes_init(case):
+        return False
+    single = inner._replace(m_tiles=(1,), n_tiles=(1,))
+    return not (fusion.only_broadcasts_init(case) and fuses_padded_init(single))
 
 
 def _compilable(case: Case, plan: Plan) -> Plan:
@@ -152,6 +157,8 @@ def _ragged_rows(case: Case, plan: Plan) -> tuple[Plan, str] | None:
     if m[-1] not in ragged or prod(tiles.values()) > _FEW_TILES:
         return None
     if m[-1] < n[-1] and not any(tiles[loop] > 1 for loop in ragged - {m[-1], n[-1]}):
+        return None
+    if fusion.has_epilogue(case):  # which stores its results itself
         return None
     why = "its ragged rows would be copied through scratch, so write them through shared memory"
     return _promoted(case, plan, why)
@@ -221,11 +228,12 @@ def _spread_out(case: Case, plan: Plan) -> Plan:
     )
 
 
-def _within_limits(case: Case, plan: Plan) -> Plan:
-    start, first = plan, _excess(case, plan)
+def _within_limits(case: Case, plan: Plan, changes_anyway: bool) -> Plan:
+    start, margin = plan, case.rules.mend.margin
+    first = _excess(case, plan, margin if changes_anyway else 1)
     if first is None:
         return plan
-    while _excess(case, plan, _MARGIN) and (smaller := lighter(case, plan)):
+    while _excess(case, plan, margin) and (smaller := lighter(case, plan)):
         plan = _without_faults(case, smaller, every=False, notes=False)
     return _noted(case, first[0], start, plan, first[1])
 
@@ -239,11 +247,10 @@ def _excess(case: Case, plan: Plan, margin: float = 1) -> tuple[str, str] | None
     if 0 < rules.ragged_registers < held and is_ragged:
         return "ragged_registers", f"a ragged result of {held} registers would go through scratch"
     if rules.long_epilogue and held > _ALWAYS_UNROLLED:
-        adds = plan.convert_acc_gemm and case.problem.accumulates
-        each = fusion.epilogue_instructions(case, is_ragged, adds)
+        each = fusion.epilogue_instructions(case, plan)
         if held * each > rules.long_epilogue * margin:
-            why = f"about {each} instructions for each of {held} results are too many to unroll"
-            return "long_epilogue", f"{why}, so the results would go through scratch"
+            why = f"about {each:.0f} instructions for each of {held} results may not unroll"
+            return "long_epilogue", f"{why}, and would then go through scratch"
     if rules.registers:
         found = registers.estimate(case, plan)
         if found.budget and found.total > found.budget * rules.registers * margin:
@@ -254,11 +261,11 @@ def _excess(case: Case, plan: Plan, margin: float = 1) -> tuple[str, str] | None
 def lighter(case: Case, plan: Plan) -> Plan | None:
     """One step down: the mildest that is enough, or else the one that saves the most."""
     schedule = plan.schedule
-    offers = (*_divided(schedule, "k_tiles"), *_more_subgroups(schedule), *_smaller_tiles(schedule))
+    offers = (*_divided(schedule, "k_tiles"), *more_subgroups(schedule), *_smaller_tiles(schedule))
     weighed = []
     for other in _fitting(case, plan, offers):
         safe = made_safe(case, other)
-        if not _excess(case, safe, _MARGIN):
+        if not _excess(case, safe, case.rules.mend.margin):
             return other
         found = registers.estimate(case, safe)
         weighed.append((found.total / (found.budget or 1), other))
@@ -300,7 +307,7 @@ def _smaller_tiles(schedule: Schedule) -> tuple[Schedule, ...]:
     )
 
 
-def _more_subgroups(schedule: Schedule) -> tuple[Schedule, ...]:
+def more_subgroups(schedule: Schedule) -> tuple[Schedule, ...]:
     """The same workgroup tile, shared among twice the subgroups."""
     return tuple(
         _scaled(_scaled(schedule, f"{side}_tiles", at, 1, 2), f"{side}_subgroups", at, 2, 1)

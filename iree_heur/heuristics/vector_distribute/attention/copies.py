@@ -19,7 +19,7 @@ def uneven(case: Attention, plan: Plan) -> str | None:
     sizes = [next(filter(None, each)) for each in zip(*steps, strict=True)]
     threads = schedule.subgroups * case.target.subgroup_size
     for name, operand in (("Q", case.query), ("K", case.key), ("V", case.value)):
-        sides = tuple([sizes[loop] for loop in operand.loops if sizes[loop] > 1])
+        sides = tuple([sizes[at] for at in operand.loops if at is not None and sizes[at] > 1])
         if not _is_dealt(sides, _LOAD_BITS // operand.bits, threads):
             return f"{threads} threads cannot share the copy of {name}'s {spell_sizes(sides)} tile"
     return None
