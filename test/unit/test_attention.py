@@ -34,6 +34,7 @@ def test_explain_says_why_a_length_of_1500_gets_no_mma():
         ("attention.rdna4.copy_registers=0", "attention 1x2x16x512x256", "rx9070xt"),
         ("attention.rdna3.crowded.share=0", "attention 1x2x512x512x64", "gfx1100"),
         ("attention_reduction.default.whole_steps=false", lambda: decoding(64), "mi300x"),
+        ("attention_reduction.default.whole_columns=false", lambda: decoding(80), "mi300x"),
         (
             "attention_reduction.default.whole_columns=false",
             lambda: decoding(72, mask=["m", "c"]),

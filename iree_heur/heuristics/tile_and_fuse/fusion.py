@@ -16,6 +16,7 @@ INSTRUCTIONS = {
 }
 OTHER_OP, _LOAD = 1.3, 3.8
 _MASKED_STORE, _SECOND_MASK, _MASKED_COLUMN = 14.5, 4, 2.3
+_SECOND_VECTOR = 7  # set, not fitted: a second bias or scale under a mask
 _WIDE_ROWS = 2.9  # the rows of a lane lie in several runs
 
 
@@ -73,13 +74,19 @@ def epilogue_instructions(case: Case, plan: Plan) -> float:
     count += OTHER_OP * adds_old_result + _LOAD * loads
     if ragged := ragged_loops(case, plan):
         count += _MASKED_STORE + _SECOND_MASK * (len(ragged) > 1)
-        count += _MASKED_COLUMN * loads * (case.static.n[-1] in ragged)
+        if case.static.n[-1] in ragged:
+            vectors = sum(map(_loaded_inputs, followers)) + adds_old_result - loads
+            count += _MASKED_COLUMN * loads + _SECOND_VECTOR * (vectors > 1)
         count += _WIDE_ROWS * (plan.schedule.intrinsic.m == 32)
     return count
 
 
 def _followers(graph: Graph) -> list[Op]:
     return [] if graph.root is None else list(filter(_computes, graph.ops[graph.root + 1 :]))
+
+
+def _loaded_inputs(op: Op) -> int:
+    return sum(each.producer is None for each in op.inputs)
 
 
 def _whole_inputs(op: Op) -> int:

@@ -244,12 +244,17 @@ def _overrun(case: Attention, plan: Plan) -> str | None:
 
 
 def _ragged_columns(case: Attention, plan: Plan) -> str | None:
-    """IREE pads the keys only where every tile along N has the same size."""
+    """Padded keys, and whole steps of one key, need every tile along N to have the same size."""
     steps = zip(case.sizes(case.loops.k2), plan.keys, strict=True)
     if case.mask and plan.is_partial and any(size == DYNAMIC or size % s for size, s in steps):
-        for size, columns in zip(case.sizes(case.loops.n), plan.columns, strict=True):
-            if size != DYNAMIC and size > columns and size % columns:
-                return f"the keys cannot be padded under a tile of {columns} in {size} columns"
+        fault = "the keys cannot be padded"
+    elif not plan.is_partial and prod(plan.keys) == 1:
+        fault = "a step of one key cannot be distributed"
+    else:
+        return None
+    for size, columns in zip(case.sizes(case.loops.n), plan.columns, strict=True):
+        if size != DYNAMIC and size > columns and size % columns:
+            return f"{fault} under a tile of {columns} in {size} columns"
     return None
 
 
@@ -265,12 +270,12 @@ def _in_whole_columns(case: Attention, plan: Plan) -> Plan:
 
 
 def _mended(case: Attention, rules: ReductionRules, seeds: ReductionSeeds, plan: Plan) -> Plan:
-    if rules.whole_columns and (why := _ragged_columns(case, plan)):
-        plan = _in_whole_columns(case, plan)
-        case.trace.mend("whole_columns", f"{why}, so it takes {prod(plan.columns)}")
     if rules.whole_steps and (why := _overrun(case, plan)):
         plan = _in_whole_steps(case, seeds)
         case.trace.mend("whole_steps", f"{why}, so a step takes {prod(plan.keys)}")
+    if rules.whole_columns and (why := _ragged_columns(case, plan)):
+        plan = _in_whole_columns(case, plan)
+        case.trace.mend("whole_columns", f"{why}, so it takes {prod(plan.columns)}")
     if rules.lane_for_each_subgroup and (why := _lost_subgroups(plan)):
         plan = _with_fewer_subgroups(plan)
         case.trace.mend("lane_for_each_subgroup", f"{why}, so it takes {plan.subgroups}")
