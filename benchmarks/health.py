@@ -1,6 +1,6 @@
 """Stock against `tuned` on dispatches of all kinds that played no part in writing the rules.
 
-python benchmarks/health.py [--count 1200] [--seed 9200]
+python benchmarks/health.py [--count 1200] [--seed 9300]
 """
 
 import argparse
@@ -135,7 +135,7 @@ def report_estimate(rows):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--count", type=int, default=1200)
-    parser.add_argument("--seed", type=int, default=9200)
+    parser.add_argument("--seed", type=int, default=9300)
     options, rows = parser.parse_args(), []
     print(f"IREE {native.compiler_version()}, {TIMEOUT} s of CPU time for each kernel", flush=True)
     with population.builder(TIMEOUT) as builder:

@@ -1,6 +1,6 @@
 """Runs the kernels of stock and `tuned` on the emulator, for random problems of every kind.
 
-python benchmarks/right_numbers.py [--count 1000] [--seed 11300] [--targets mi300x,gfx1100]
+python benchmarks/right_numbers.py [--count 1000] [--seed 11400] [--targets mi300x,gfx1100]
 """
 
 import argparse
@@ -48,7 +48,10 @@ RARE = {
         "96x784x320 f32 out=f16",
     ],
     "rx9070xt": ["attention 1x2x16x512x256", "40x200x64 f32 += out=f16"],
-    "mi300x": [runnable.lone_row, "strided_pointwise_conv.mlir", "grouped_conv_bias.mlir"],
+    "mi300x": [
+        *(runnable.lone_row, "attention 1x2x384x384x48"),
+        *("strided_pointwise_conv.mlir", "grouped_conv_bias.mlir"),
+    ],
     "mi355x": ["100x64x32 mxfp4", runnable.few_long_rows],
 }
 
@@ -173,7 +176,7 @@ def summary(policy, found):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--count", type=int, default=1000)
-    parser.add_argument("--seed", type=int, default=11300)
+    parser.add_argument("--seed", type=int, default=11400)
     parser.add_argument("--targets", default=",".join(population.TARGETS))
     parser.add_argument("--timeout", type=float, default=10, help="CPU seconds for one compile")
     parser.add_argument("--policies", default="upstream,tuned")

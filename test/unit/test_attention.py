@@ -30,11 +30,11 @@ def test_explain_says_why_a_length_of_1500_gets_no_mma():
         ("attention.default.even_copies=false", "attention 1x2x384x384x48", "mi300x"),
         ("attention.rdna3.query_registers=0", "attention 1x2x256x256x512", "gfx1100"),
         ("attention.rdna3.query_registers=0", "attention 1x2x64x64x256 bf16", "gfx1100"),
+        ("attention.rdna3.query_registers=0", "attention 1x8x32x64x256", "gfx1100"),
         ("attention.rdna3.score_registers=0", "attention 1x2x512x512x16 bf16", "gfx1100"),
         ("attention.rdna4.copy_registers=0", "attention 1x2x16x512x256", "rx9070xt"),
         ("attention.rdna3.crowded.share=0", "attention 1x2x512x512x64", "gfx1100"),
         ("attention_reduction.default.whole_steps=false", lambda: decoding(64), "mi300x"),
-        ("attention_reduction.default.whole_columns=false", lambda: decoding(80), "mi300x"),
         (
             "attention_reduction.default.whole_columns=false",
             lambda: decoding(72, mask=["m", "c"]),
@@ -47,6 +47,12 @@ def test_a_rule_mends_its_fault_and_can_be_switched_off(rule, problem, target):
     name = rule.partition("=")[0].split(".")[2]
     assert any(name in (row["mends"] or "") for row in rows(*arguments))
     assert any(r["finding"] for r in rows(*arguments, "--set", rule, "--timeout", "4", status=1))
+
+
+@pytest.mark.parametrize("head", [40, 80])
+def test_a_step_of_one_key_gets_whole_columns_and_compiles(head):
+    (row,) = rows("check", decoding(head), "-t", "mi300x", "-p", "tuned")
+    assert (row["mends"], row["status"]) == ("whole_steps; whole_columns", "ok")
 
 
 def test_subgroups_that_no_lane_adds_up_are_announced_and_mended():

@@ -84,6 +84,9 @@ def _within_registers(case: Attention, rules: MmaRules, plan: Plan) -> Plan:
     if rules.query_registers and queries > rules.query_registers * uses.budget:
         why = f"its queries alone take {queries} of a thread's {uses.budget} registers"
         raise NotApplicable(why, rule="query_registers")
+    if rules.query_registers and min(uses.queries, uses.copies) * 2 >= uses.budget:
+        why = f"its queries take half of {uses.budget} registers, and a step's copies the rest"
+        raise NotApplicable(why, rule="query_registers")
     if not (found := _objection(case, rules, plan)):
         return plan
     smaller = [each for each in _lighter(plan) if not tile.misfit(case, each)]
