@@ -19,7 +19,7 @@ from iree_heur.heuristics.tile_and_fuse import mend, neighbours, registers
 from iree_heur.heuristics.tile_and_fuse.plan import Plan, assemble, ragged_loops
 from iree_heur.policy.loading import load_policy
 
-# Seeds up to 4,000 shaped the weights and the rules. health.py holds out the rest.
+# health.py's seed is held out from these, and shaped no rule.
 STOCK = [(seed, population.TARGETS) for seed in range(1, 9)] + [(201, ("mi250",))]
 BOLD = [(seed, population.TARGETS) for seed in range(1, 8)] + [(201, ("mi250",))]
 # On RDNA stock's own tiles lie close to the budget, so the sample is drawn from there.

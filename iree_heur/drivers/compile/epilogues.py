@@ -28,7 +28,7 @@ def holds_with_any(selection: Selection) -> bool:
 
 
 def holds_with_short(selection: Selection) -> bool:
-    """Our rules only count an epilogue's instructions, so none and the longest settle it."""
+    """Our rules see only whether there is one and how long, so none and the longest settle it."""
     dispatch, heuristic = selection.dispatch, selection.heuristic
     assert dispatch and heuristic
     if heuristic.policy.has_python_steps or not isinstance(selection.decision.strategy, WithMma):

@@ -75,7 +75,7 @@ def epilogue_instructions(case: Case, plan: Plan) -> float:
     if ragged := ragged_loops(case, plan):
         count += _MASKED_STORE + _SECOND_MASK * (len(ragged) > 1)
         if case.static.n[-1] in ragged:
-            vectors = sum(map(_loaded_inputs, followers)) + adds_old_result - loads
+            vectors = sum(map(_vector_inputs, followers))
             count += _MASKED_COLUMN * loads + _SECOND_VECTOR * (vectors > 1)
         count += _WIDE_ROWS * (plan.schedule.intrinsic.m == 32)
     return count
@@ -85,8 +85,9 @@ def _followers(graph: Graph) -> list[Op]:
     return [] if graph.root is None else list(filter(_computes, graph.ops[graph.root + 1 :]))
 
 
-def _loaded_inputs(op: Op) -> int:
-    return sum(each.producer is None for each in op.inputs)
+def _vector_inputs(op: Op) -> int:
+    """Inputs from memory that are broadcast, such as a bias."""
+    return sum(each.producer is None and not op.is_permutation(each) for each in op.inputs)
 
 
 def _whole_inputs(op: Op) -> int:

@@ -61,9 +61,8 @@ def _evenly_copied(case: Attention, rules: MmaRules, plan: Plan) -> Plan:
     if not (rules.even_copies and (why := copies.uneven(case, plan))):
         return plan
     for each in _grown(plan):
-        flaws = tile.violation(case, each), copies.uneven(case, each), _objection(case, rules, each)
-        uses = held(case, each)
-        if not any(flaws) and uses.in_a_step <= _MARGIN * uses.budget:
+        is_flawed = tile.violation(case, each) or copies.uneven(case, each)
+        if not is_flawed and _is_clear(case, rules, each):
             case.trace.mend("even_copies", f"{why}, so the tile is {each.describe()}")
             return each
     raise NotApplicable(why, rule="even_copies")
@@ -92,14 +91,14 @@ def _within_registers(case: Attention, rules: MmaRules, plan: Plan) -> Plan:
     smaller = [each for each in _lighter(plan) if not tile.misfit(case, each)]
     if not smaller:
         return plan
-    clear = (
-        each
-        for each in smaller
-        if held(case, each).in_a_step <= _MARGIN * uses.budget and not _objection(case, rules, each)
-    )
-    plan = next(clear, smaller[-1])
+    plan = next((each for each in smaller if _is_clear(case, rules, each)), smaller[-1])
     case.trace.mend(found[0], f"{found[1]}, so the tile is {plan.describe()}")
     return plan
+
+
+def _is_clear(case: Attention, rules: MmaRules, plan: Plan) -> bool:
+    uses = held(case, plan)
+    return uses.in_a_step <= _MARGIN * uses.budget and not _objection(case, rules, plan)
 
 
 def _objection(case: Attention, rules: MmaRules, plan: Plan) -> tuple[str, str] | None:
