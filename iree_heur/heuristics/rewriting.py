@@ -18,9 +18,8 @@ _PLAIN_SIZES = (512, 512, 512)
 
 
 def enabled_rewrites(context: SelectionContext) -> dict[str, object]:
-    """The value of each key. There are none on NVIDIA, where the result could not be run."""
-    rules = () if context.target.is_nvidia else runner.enabled_rules(KIND, context)
-    return {rule.key: context.rule_keys[rule.key] for rule in rules}
+    """The value of each key."""
+    return {rule.key: context.rule_keys[rule.key] for rule in runner.enabled_rules(KIND, context)}
 
 
 def choose_rewrite(

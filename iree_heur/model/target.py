@@ -20,6 +20,7 @@ _FAMILY_PATTERNS = {
     "ada": "sm_89",
 }
 FAMILIES = tuple(_FAMILY_PATTERNS)
+NVIDIA = "nvidia"  # the scope of all of that vendor's targets
 ARCHITECTURES = (
     *("gfx908", "gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1101", "gfx1103", "gfx1150"),
     *("gfx1151", "gfx1200", "gfx1201", "gfx1250", "sm_80", "sm_86", "sm_87", "sm_89"),
@@ -131,7 +132,9 @@ class Target:
     @cached_property
     def scopes(self) -> tuple[str, ...]:
         """The policy scopes that apply, from the weakest to the strongest."""
-        return tuple(dict.fromkeys(filter(None, ("default", self.family, self.arch, self.sku))))
+        vendor = NVIDIA if self.is_nvidia else ""
+        names = ("default", vendor, self.family, self.arch, self.sku)
+        return tuple(dict.fromkeys(filter(None, names)))
 
     @property
     def has_dma(self) -> bool:

@@ -5,7 +5,7 @@ from typing import Any
 
 from iree_heur.heuristics.stock.order import namespaces
 from iree_heur.heuristics.tables import ChipFigures, RewriteKeys, Tables
-from iree_heur.model.target import ARCHITECTURES, FAMILIES, SKUS
+from iree_heur.model.target import ARCHITECTURES, FAMILIES, NVIDIA, SKUS
 from iree_heur.policy import schema
 from iree_heur.policy.policy import Table, built_in
 from iree_heur.support.errors import PolicyError, suggestion
@@ -28,7 +28,7 @@ def validate(tables: Table, base_chips: Iterable[str]) -> None:
         _validate_chip(name, figures, known)
     for name, scoped in tables.items():
         if name not in _UNSCOPED:
-            _validate_table(name, scoped, {"default", *FAMILIES, *known, *chips})
+            _validate_table(name, scoped, {"default", NVIDIA, *FAMILIES, *known, *chips})
 
 
 def _kind(name: str) -> Any:

@@ -19,13 +19,8 @@ _MOST_MASKED = 1 / 3  # of a length, or else a narrower tile serves
 
 
 def _attention(refusal: Refusal) -> AttentionCase | None:
-    """One that has every role, on a target where the result can be run."""
-    target = refusal.context.target
-    if (
-        target.is_nvidia
-        or not target.intrinsics
-        or not refusal.context.options.use_vector_distribution
-    ):
+    """One that has every role, on a target with matrix units."""
+    if not (refusal.context.target.intrinsics and refusal.context.options.use_vector_distribution):
         return None
     case = read_attention(refusal.dispatch, refusal.context, Trace())
     return case if case and all(case.loops[1:]) else None

@@ -15,7 +15,7 @@ def _dynamic_matmul(refusal: Refusal, _: None) -> str | None:
     problem = refusal.dispatch.problem
     if not (isinstance(problem, Problem) and problem.operation == "gemm" and problem.loops):
         return None
-    if refusal.context.target.is_nvidia or not refusal.context.options.use_tile_and_fuse_matmul:
+    if not refusal.context.options.use_tile_and_fuse_matmul:
         return None
     # IREE would pad a dynamic K to its upper bound, often 2**53, and the kernel would never end.
     if any(problem.bounds[loop] == DYNAMIC for loop in problem.loops.k):
