@@ -21,6 +21,7 @@ class Rewrite(NamedTuple):
 
     im2col: bool = False  # a convolution's windows are copied out, which leaves a matmul
     multiples: Sizes = ()  # for each loop, what it is padded to a multiple of
+    fused: Sizes = ()  # the inputs that the op pads as it reads them; the others are copied first
     split: Split | None = None
 
 

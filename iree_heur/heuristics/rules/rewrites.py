@@ -18,6 +18,8 @@ _HEAD_STEP = 32  # the K of the widest intrinsic, whose loads are twice as wide 
 _MANY_KEYS = 256  # with fewer, the copies cost more than a better head gains
 _FEW_KEYS = 128  # two steps, whose masks cost less than a launch
 _DEPTH_BLOCK = 64
+_QUERY = 0  # a workgroup reads its queries once, so padding them there costs no more than a copy
+_OPERATIONS_IN_A_LAUNCH = 2**20  # of a compute unit that loads an element at a time
 # Without MMA, a workgroup takes one query, this many columns of the result, and this many keys at
 # once. Four rounds of such workgroups take about as long as the launches that padding adds.
 _COLUMNS_WITHOUT_MMA, _KEYS_WITHOUT_MMA, _ROUNDS = 16, 512, 4
@@ -85,6 +87,13 @@ def _gains_mma_by_padding(case: ProgramOp, roles: Roles) -> bool:
     return case.has_mma(case.padded_bounds(case.padding(Rewrite(), by_loop)))
 
 
+def _padded_attention(case: ProgramOp, rewrite: Rewrite, by_loop: dict[int, int]) -> Rewrite:
+    """IREE often cannot distribute the padding of the queries beside its own mask of the keys."""
+    padded = case.padding(rewrite, by_loop)
+    masks_keys = is_ragged(case.padded_bounds(padded)[roles_of(case.op).k2[-1]])
+    return padded._replace(fused=() if masks_keys else (_QUERY,))
+
+
 def _both_lengths_ragged(case: ProgramOp, _: Rewrite) -> str | None:
     roles = _attention_roles(case)
     if roles and _length_padding(case, roles) and _gains_mma_by_padding(case, roles):
@@ -98,7 +107,7 @@ def _pad_lengths(case: ProgramOp, rewrite: Rewrite, why: str) -> Change[Rewrite]
     text = f"{why}, so the queries are padded to a multiple of {by_loop[roles.m[-1]]}"
     if roles.k2[-1] in by_loop:
         text += f", and the keys to one of {by_loop[roles.k2[-1]]}, which the mask hides"
-    return Change(case.padding(rewrite, by_loop), text)
+    return Change(_padded_attention(case, rewrite, by_loop), text)
 
 
 PAD_LENGTHS: RewriteRule = Rule(
@@ -126,7 +135,7 @@ def _odd_head(case: ProgramOp, _: Rewrite) -> str | None:
 
 def _pad_head(case: ProgramOp, rewrite: Rewrite, why: str) -> Change[Rewrite]:
     by_loop = _head_padding(case, roles_of(case.op))
-    padded = case.padding(rewrite, by_loop)
+    padded = _padded_attention(case, rewrite, by_loop)
     sizes = dict.fromkeys(str(case.padded_bounds(padded)[loop]) for loop in by_loop)
     return Change(padded, f"{why}, so it is padded with zeros to {' and '.join(sizes)}")
 
@@ -202,19 +211,24 @@ def _depth_padding(case: ProgramOp) -> dict[int, int]:
 def _dynamic_depth(case: ProgramOp, rewrite: Rewrite) -> str | None:
     if not (by_loop := _depth_padding(case)) or case.has_mma(case.op.bounds):
         return None
-    is_shallow = (
-        case.expected and extent(case.expected.bounds, case.expected.reductions) < _DEPTH_BLOCK
-    )
-    if is_shallow and case.outcome(case.op.bounds).kind == "simt_matmul":
-        return None  # its time is in proportion to K, which that of a reduction's config is not
     if not case.has_mma(case.padded_bounds(case.padding(rewrite, by_loop))):
         return None
     return "IREE would pad a dynamic K to its upper bound"
 
 
 def _pad_depth(case: ProgramOp, rewrite: Rewrite, why: str) -> Change[Rewrite]:
-    text = f"{why}, so the operands are padded to whole tiles before the matmul"
-    return Change(case.padding(rewrite, _depth_padding(case)), text)
+    by_loop = _depth_padding(case)
+    is_small = case.expected and (
+        prod(case.expected.bounds) < _OPERATIONS_IN_A_LAUNCH * case.context.compute_units
+    )
+    # Along a padded axis the loads are of single elements, and each tile of the result repeats them.
+    fused = (
+        number
+        for number, operand in enumerate(case.op.inputs)
+        if is_small or operand.loops[-1] not in by_loop
+    )
+    text = f"{why}, so the operands are padded to whole tiles"
+    return Change(case.padding(rewrite, by_loop)._replace(fused=tuple(fused)), text)
 
 
 PAD_DEPTH: RewriteRule = Rule(

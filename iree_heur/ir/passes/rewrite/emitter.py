@@ -7,7 +7,7 @@ from iree.compiler import ir
 
 from iree_heur.ir.passes.rewrite.loops import along, iterators, map_text
 from iree_heur.ir.passes.splice import splice
-from iree_heur.model.graph import Map
+from iree_heur.model.graph import MAP_STORE, Map
 from iree_heur.model.problem import Sizes
 
 Size = int | str  # a number, or the name of an index value
@@ -48,10 +48,14 @@ class Emitter:
     def zero(self, element: str) -> str:
         return self.op(f"arith.constant {'0' if element[0] == 'i' else '0.0'} : {element}")
 
+    def value(self, value: ir.Value) -> str:
+        """Gives a name to a value of the program."""
+        self._arguments.append(value)
+        return f"%argument{len(self._arguments) - 1}"
+
     def tensor(self, value: ir.Value) -> Tensor:
         """A tensor of the program, with its sizes."""
-        name, kind = f"%argument{len(self._arguments)}", value.type
-        self._arguments.append(value)
+        name, kind = self.value(value), value.type
         sizes = tuple(
             size if size >= 0 else self.op(f"tensor.dim {name}, {self.index(axis)} : {kind}")
             for axis, size in enumerate(kind.shape)
@@ -137,6 +141,25 @@ class Emitter:
             values.append(value)
         body.append(f"linalg.yield {', '.join(values)} : {', '.join([element] * len(values))}")
         return self.generic([], [self.empty(sizes, element) for _ in sources], body)
+
+    def masked_store(self, source: Tensor, sizes: Sequence[Size]) -> Tensor:
+        """The first elements along each axis. IREE can fuse it into the stores of its producer."""
+        result, axes = self.empty(sizes, source.element), range(len(sizes))
+        body, mask = [], self.op("arith.constant true")
+        for axis, size in enumerate(sizes):
+            if isinstance(size, str) or size != source.sizes[axis]:
+                body.append(f"%inside{axis} = arith.cmpi ult, %d{axis}, {self.index(size)} : index")
+                body.append(f"%mask{axis} = arith.andi {mask}, %inside{axis} : i1")
+                mask = f"%mask{axis}"
+        indices = "".join(f"%d{axis}, " for axis in axes)
+        lines = [
+            f"{MAP_STORE} {source.name} into {result.name} {{",
+            f"^bb0({', '.join(f'%d{axis}: index' for axis in axes)}):",
+            *body,
+            f"iree_linalg_ext.yield {indices}{mask} : {'index, ' * len(sizes)}i1",
+            f"}} : {source.type} into {result.type} -> {result.type}",
+        ]
+        return result._replace(name=self.op("\n".join(lines)))
 
     def insert(
         self, results: Sequence[Tensor], before: ir.Operation, location: ir.Location

@@ -5,23 +5,24 @@ from collections.abc import Hashable, Iterator
 
 from iree.compiler import ir
 
+from iree_heur.ir.passes.rewrite.dispatches import form_dispatch
 from iree_heur.ir.passes.rewrite.emitter import Emitter, Size, Tensor
 from iree_heur.ir.passes.rewrite.loops import along, map_text, renumbered, replace, with_loops
 from iree_heur.ir.read import walk
 from iree_heur.ir.read.graph import GraphReader
 from iree_heur.model.graph import ATTENTIONS, GENERIC, Map, Op, Statement
 from iree_heur.model.problem import DYNAMIC, Sizes, ceil_div
-from iree_heur.model.rewrite import MINUS_INFINITY
+from iree_heur.model.rewrite import MINUS_INFINITY, Rewrite
 
 _VALUE, _MASK = 2, 4  # among an attention's operands
 
 
-def pad_loops(op: ir.Operation, multiples: Sizes, added: ir.Location, reader: GraphReader) -> None:
+def pad_loops(op: ir.Operation, rewrite: Rewrite, added: ir.Location, reader: GraphReader) -> None:
     """Zeros add nothing to a sum of products, a mask hides new keys, and new results are cut."""
     if op.name in ATTENTIONS:
         _absorb_transposes(op, reader)
     node, init = reader.of_op(op), list(op.operands)[-1]
-    padding = _Padding(op, node, multiples)
+    padding = _Padding(op, node, rewrite)
     values = padding.emitter.insert(list(padding.operands.values()), op, added)
     for number, value in zip(padding.operands, values, strict=True):
         op.operands[number] = value
@@ -30,14 +31,18 @@ def pad_loops(op: ir.Operation, multiples: Sizes, added: ir.Location, reader: Gr
         blocked = with_loops(op, list(op.operands), padding.maps, reductions)
         replace(op, blocked.results[0])
         op = blocked
+    gathers = [op.operands[number].owner for number in padding.operands if number in rewrite.fused]
     if list(op.operands)[-1] != init:
-        _cut_back(op, init, added)
+        form_dispatch([*gathers, op, _cut_back(op, init, added)])
+    elif gathers:
+        form_dispatch([*gathers, op])
 
 
 class _Padding:
     """The text of an op's padded operands."""
 
-    def __init__(self, op: ir.Operation, node: Op, multiples: Sizes) -> None:
+    def __init__(self, op: ir.Operation, node: Op, rewrite: Rewrite) -> None:
+        multiples, self._fused = rewrite.multiples, rewrite.fused
         self.emitter, self._node, self._multiples = Emitter(), node, multiples
         self._starts_from_zero = walk.is_zero_fill(list(op.operands)[-1])
         loops = [loop for loop, multiple in enumerate(multiples) if multiple > 1]
@@ -82,7 +87,7 @@ class _Padding:
 
     def _likeness(self, number: int) -> Hashable:
         operand, multiples = self._node.operands[number], self._multiples
-        if self._node.name not in ATTENTIONS or number > _VALUE:
+        if self._node.name not in ATTENTIONS or number > _VALUE or number in self._fused:
             return number
         # Two dynamic sizes are known to be equal only if they belong to one loop.
         return operand.element, *(
@@ -138,15 +143,18 @@ def _absorb_transposes(attention: ir.Operation, reader: GraphReader) -> None:
     attention.attributes["indexing_maps"] = ir.Attribute.parse(f"[{text}]", attention.context)
 
 
-def _cut_back(op: ir.Operation, init: ir.Value, added: ir.Location) -> None:
+def _cut_back(op: ir.Operation, init: ir.Value, added: ir.Location) -> ir.Operation:
+    """Gives the op that stores the part of the result that the program asked for."""
     result = op.results[0]
     uses = [(use.owner.operation, use.operand_number) for use in result.uses]
     result.set_type(list(op.operands)[-1].type)
     emitter = Emitter()
-    whole, cut = emitter.tensor(result), emitter.tensor(init)
+    # The sizes are the init's, since nothing outside the dispatch may use the padded result.
+    whole = emitter.tensor(list(op.operands)[-1])._replace(name=emitter.value(result))
     # IREE would move a slice up through a matmul, and so undo the padding.
-    cut_back = emitter.gather([whole], cut.sizes, along(range(len(cut.sizes))))
+    cut_back = emitter.masked_store(whole, emitter.tensor(init).sizes)
     siblings = walk.children(op.parent)
-    (value,) = emitter.insert(cut_back, siblings[siblings.index(op) + 1], added)
+    (value,) = emitter.insert([cut_back], siblings[siblings.index(op) + 1], added)
     for user, number in uses:
         user.operands[number] = value
+    return value.owner

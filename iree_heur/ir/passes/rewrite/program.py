@@ -65,7 +65,7 @@ def make_rewrites(chosen: Iterable[Chosen]) -> None:
         if rewrite.im2col:
             op = copy_windows(op, reader.of_op(op), added)
         if rewrite.multiples:
-            pad_loops(op, rewrite.multiples, added, reader)
+            pad_loops(op, rewrite, added, reader)
         if rewrite.split:
             split = split_keys if op.name in ATTENTIONS else split_reduction
             split(op, reader.of_op(op), rewrite.split, added)
