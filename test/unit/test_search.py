@@ -39,8 +39,8 @@ def test_a_config_of_the_users_own_is_reported_and_only_verify_replaces_it():
 
 @pytest.mark.slow
 def test_the_search_for_a_healthy_config_gives_up_on_a_kernel_that_always_times_out():
-    problem = CASES / "unhealthy" / "stored_column_sum.mlir", "-t", "mi300x", "--iree-opt-level=O3"
-    (row,) = rows("check", *problem, "-p", "tuned", "--timeout", "1", status=1)
+    problem = "4096x4096x4096", "-t", "mi300x", "--timeout", "0.01"
+    (row,) = rows("check", *problem, "-p", "tuned", status=1)
     assert "none of 6 other candidates" in row["compile_would"]
 
 

@@ -6,10 +6,12 @@ from typing import Annotated, Protocol
 from iree_heur.heuristics.rules.reduction import on_one_lane
 from iree_heur.heuristics.rules.rule import Change, Rule, Use
 from iree_heur.heuristics.stock.elementwise.case import ElementwiseCase, ElementwisePlan
-from iree_heur.heuristics.stock.reduction.strategy import read_case
+from iree_heur.heuristics.stock.reduction import stored
+from iree_heur.heuristics.stock.reduction.case import ReductionCase, ReductionPlan
+from iree_heur.heuristics.stock.reduction.strategy import Reduction, read_case
 from iree_heur.heuristics.strategy import AnyCase, NotApplicable
 from iree_heur.heuristics.tables import Range
-from iree_heur.model.graph import ARG_COMPARE, Graph, Op
+from iree_heur.model.graph import ARG_COMPARE, Graph
 from iree_heur.model.problem import DYNAMIC, bit_width, extent
 from iree_heur.model.trace import Trace
 
@@ -32,7 +34,11 @@ def can_share_rows(case: HasGraph) -> bool:
 def sharing_rows(case: HasGraph, why: str) -> Use:
     """The reduction strategy, which masks its last step. An arg_compare cannot, so it is walked."""
     root = case.graph.root_op
-    return Use("reduction", why, on_one_lane if root and root.name == ARG_COMPARE else None)
+    return Use("reduction", why, on_one_lane if root and root.name == ARG_COMPARE else _shared)
+
+
+def _shared(case: ReductionCase) -> ReductionPlan:
+    return Reduction().plan(case)._replace(tiles_stored=True)
 
 
 def share_rows(case: HasGraph, plan: object, why: str) -> Use:
@@ -62,20 +68,19 @@ UNSTEPPED_ROW: Rule[ElementwiseCase, ElementwisePlan] = Rule(
 )
 
 
-def _needs_a_mask_in_several_loops(case: ElementwiseCase, op: Op) -> bool:
-    """IREE fails to distribute that, if other ops use the result."""
-    return len(op.reductions) > 1 and op.bounds[op.reductions[-1]] % case.target.subgroup_size != 0
-
-
 def _whole_rows(case: ElementwiseCase, plan: ElementwisePlan) -> str | None:
-    """Only the root gets a reduction step, so any other reduction takes its rows as one vector."""
-    others = (op for op in case.graph.ops if op is not case.root)
-    longest = max((extent(op.bounds, op.reductions) for op in others if op.reductions), default=0)
+    """Only the root gets a reduction step, so any other op takes its rows as one vector."""
+    graph, root = case.graph, case.root
+    others = [op for op in graph.ops if op is not root and op.reductions]
+    if root.reductions and stored.producers(graph):
+        others.append(root)
     rows = prod(filter(None, plan.thread))
-    if any(_needs_a_mask_in_several_loops(case, op) for op in case.graph.ops):
-        return None
-    if rows * longest > WHOLE_ROWS.value(case) and can_share_rows(case):
-        return f"one thread would hold {rows} x {longest:,} elements, so threads share each row"
+    for op in sorted(others, key=lambda op: -extent(op.bounds, op.reductions)):
+        length = extent(op.bounds, op.reductions)
+        is_too_many = len(op.reductions) > 1 or rows * length > WHOLE_ROWS.value(case)
+        if (length == DYNAMIC or is_too_many) and can_share_rows(case):
+            count = "any number of" if length == DYNAMIC else f"{rows} x {length:,}"
+            return f"one thread would hold {count} elements, so threads share each row"
     return None
 
 
@@ -88,9 +93,10 @@ WHOLE_ROWS: Rule[ElementwiseCase, ElementwisePlan] = Rule(
     detect=_whole_rows,
     fix=share_rows,
     symptom="A thread that has a softmax or a fused layer norm to itself takes whole rows as one "
-    "vector, since only the root gets a step. That spills, or the compiler does not finish.",
-    remedy="If a thread would hold more elements than the key's value, threads share each row. "
-    "They cannot if several loops are reduced, and the innermost does not fill whole subgroups.",
+    "vector, since only the root gets a step. So does one whose sum has a producer that is also "
+    "stored. That spills or fails, or the compiler does not finish.",
+    remedy="If a thread would hold more elements than the key's value, or rows that are dynamic "
+    "or span several loops, threads share each row.",
     example=("softmax 4x50257", "mi300x"),
 )
 

@@ -1,7 +1,5 @@
 """Rules for sums that leave most of the chip, or most of each cache line, unused."""
 
-from itertools import takewhile
-from math import prod
 from typing import Annotated
 
 from iree_heur.heuristics.context import StandIn
@@ -68,9 +66,9 @@ def _few_long_rows(case: ElementwiseCase, plan: ElementwisePlan) -> str | None:
     if any(op.reductions for op in case.graph.ops if op is not root):
         return None
     rows, length = extent(root.bounds, root.parallel), extent(root.bounds, root.reductions)
-    *outer, shared = root.reductions
-    if length <= FEW_ROWS.value(case) or (outer and root.bounds[shared] % target.subgroup_size):
+    if length <= FEW_ROWS.value(case):
         return None
+    shared = root.reductions[-1]
     summed = (operand for operand in root.inputs if shared in operand.loops)
     is_contiguous = all(operand.loops[-1] == shared for operand in summed)
     if not is_contiguous or rows * 2 > case.context.compute_units * target.subgroup_size:
@@ -146,12 +144,9 @@ def _best_split(case: ProgramOp) -> tuple[Split, int] | None:
 
 
 def _will_be_shared(case: ProgramOp) -> bool:
-    """Whether threads can share the rows, once IREE has merged the loops that run together."""
+    """Threads share the rows if those are contiguous."""
     op, loops = case.op, max((operand.loops for operand in case.op.inputs), key=len, default=())
-    innermost = tuple(takewhile(op.reductions.__contains__, reversed(loops)))
-    length = prod(op.bounds[loop] for loop in innermost if loop is not None)
-    is_whole = len(innermost) == len(op.reductions)
-    return is_whole or length % case.context.target.subgroup_size == 0
+    return bool(loops) and loops[-1] in op.reductions
 
 
 def _keeps_alignment(op: Op, loop: int, parts: int) -> bool:

@@ -43,10 +43,8 @@ NARROW_SUMS = Rule(
     symptom="One thread adds up over 128 terms in `f16` or `bf16`. Each term loses its low bits, "
     "and past 2,048 or 256 terms the sum stops growing. A `bf16` softmax over 1,001 elements is "
     "20% off. A matmul's own accumulator does not count.",
-    remedy="Threads share each row, so that their sums stay short. If the sum runs down the "
-    "columns of a tensor that the same dispatch computes and stores, and its length is no multiple "
-    "of the step, IREE can then take very long to compile it. A program that sums in `f32` does "
-    "not meet this rule.",
+    remedy="Threads share each row, so that their sums stay short. A program that sums in `f32` "
+    "does not meet this rule.",
     example=("rules/narrow_sums.mlir", "mi300x"),
 )
 
@@ -74,7 +72,7 @@ def _on_more_threads(case: ReductionCase, plan: ReductionPlan) -> ReductionPlan:
 def _too_few_threads(case: ReductionCase, plan: ReductionPlan) -> str | None:
     if not (case.is_static and plan.threads) or (terms := _longest_sum(case, plan)) <= _MOST_TERMS:
         return None
-    if _longest_sum(case, _on_more_threads(case, plan)) * 2 > terms:
+    if _longest_sum(case, _on_more_threads(case, plan)) > max(ceil_div(terms, 2), _MOST_TERMS):
         return None  # only a wider type would help
     return f"rounding errors would add up in each lane's 16-bit sum of {terms:,} terms"
 
@@ -92,7 +90,7 @@ SHORT_SUMS = Rule(
     fix=_take_more_threads,
     symptom="Threads share a 16-bit sum of static length, but they are so few that each lane still "
     "adds up over 128 terms.",
-    remedy="More threads share each row, if that at least halves the lanes' sums.",
+    remedy="More threads share each row, if that halves their sums or makes them short enough.",
     example=("rules/short_sums.mlir", "mi300x"),
 )
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from iree_heur.heuristics.estimates import registers
 from iree_heur.heuristics.rules.rule import Change, Rule, skip
-from iree_heur.heuristics.stock.reduction import sizing
+from iree_heur.heuristics.stock.reduction import sizing, stored
 from iree_heur.heuristics.stock.reduction.case import ReductionCase, ReductionPlan
 from iree_heur.heuristics.stock.reduction.steps import NAMESPACE
 from iree_heur.heuristics.tables import CountOrOff, Range
@@ -236,7 +236,27 @@ MASKED_STEP: ReductionRule = Rule(
     example=("unhealthy/group_norm.mlir", "gfx1100"),
 )
 
+def _untiled_store(case: ReductionCase, plan: ReductionPlan) -> str | None:
+    if plan.masked or plan.tiles_stored or not (case.is_static and stored.producers(case.graph)):
+        return None
+    return "a producer that is also stored has no config, so each thread would compute whole rows"
+
+
+STORED_PRODUCER: ReductionRule = Rule(
+    key="reduction.stored_producer",
+    harm="no_compile",
+    kinds=("reduction",),
+    detect=_untiled_store,
+    fix=lambda case, plan, why: Change(plan._replace(tiles_stored=True), why),
+    candidates="mend",
+    symptom="If the dispatch stores the tensor that it sums, as a norm's gradient does at O3, the "
+    "op that computes it gets no config. The kernel spills, or the compiler does not finish.",
+    remedy="That op gets a config of its own. It does so under any policy where another rule has "
+    "made threads share the rows.",
+    example=("rules/stored_producer.mlir", "mi300x"),
+)
+
 RULES = (
     *(UNSHARED_COMPARE, STRIDED_OPERAND, UNIT_LOOP, ONE_SUBGROUP, FIRST_INDEX, WHOLE_BYTES),
-    *(MASKED_STEP, ROW_REGISTERS),
+    *(MASKED_STEP, STORED_PRODUCER, ROW_REGISTERS),
 )

@@ -221,7 +221,7 @@ def _pad_depth(case: ProgramOp, rewrite: Rewrite, why: str) -> Change[Rewrite]:
     is_small = case.expected and (
         prod(case.expected.bounds) < _OPERATIONS_IN_A_LAUNCH * case.context.compute_units
     )
-    # Along a padded axis the loads are of single elements, and each tile of the result repeats them.
+    # Along a padded axis each load is of one element, and each tile of the result repeats it.
     fused = (
         number
         for number, operand in enumerate(case.op.inputs)

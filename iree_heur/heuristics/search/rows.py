@@ -49,7 +49,7 @@ def _busy_plans(case: ReductionCase, chosen: ReductionPlan) -> Iterator[Reductio
         step = threads * loads
         is_busy = step <= length if chosen.masked else step > 0 and length % step == 0
         if loads * case.bits <= case.load_bits and (is_busy or threads == subgroup_size):
-            yield ReductionPlan(threads, loads, workgroup=tile, masked=chosen.masked)
+            yield chosen._replace(threads=threads, loads=loads, workgroup=tile)
 
 
 def _row_tiles(case: ReductionCase) -> Iterator[Sizes]:

@@ -1,5 +1,7 @@
-// With O3, a bf16 column sum is fused with a producer that is also stored. No masked config of it
-// compiles in seconds.
+// target: mi300x
+// flags: --iree-opt-level=O3
+// A bf16 column sum is fused with a producer that is also stored. Unless that has a config of its
+// own, no masked config compiles in seconds.
 #i = affine_map<(d0, d1) -> (d0, d1)>
 func.func @main(%a: tensor<394x320xbf16>, %b: tensor<394x320xbf16>) -> (tensor<394x320xbf16>, tensor<320xbf16>) {
   %z = arith.constant 0.0 : bf16

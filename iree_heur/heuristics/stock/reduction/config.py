@@ -17,6 +17,7 @@ class OpTiling(NamedTuple):
     loop: int  # the one that the threads share
     spread: Spread
     step: int
+    is_read_back: bool = False  # it runs first, and its users read what it has stored
 
     @property
     def steps(self) -> Sizes:
@@ -26,8 +27,10 @@ class OpTiling(NamedTuple):
         rank = len(self.walked)
         ones, order = (1,) * rank, tuple(range(rank))
         others = tuple(int(walked and self.reduces) for walked in self.walked)
+        # IREE tiles the `reduction` level before it would fuse the op into its users.
+        level = "reduction" if self.is_read_back else "serial"
         return {
-            "partial_reduction" if self.reduces else "serial": self.steps,
+            "partial_reduction" if self.reduces else level: self.steps,
             "thread": self._along(self.spread.loads, others),
             "lane_basis": (self._along(self.spread.lanes, ones), order),
             "subgroup_basis": (self._along(self.spread.subgroups, ones), order),

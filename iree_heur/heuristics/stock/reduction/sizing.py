@@ -40,7 +40,10 @@ def workgroup_size(case: ReductionCase, loads: int) -> int:
         threads = max(length // loads, 1)
         threads = threads if threads <= most else gcd(threads, most)
     else:
-        threads = min(ceil_div(length, loads * subgroup) * subgroup, most)
+        shared = case.root.bounds[case.root.reductions[-1]]
+        whole = Spread(loads, subgroup, subgroups=ceil_div(shared, loads * subgroup))
+        step = _in_two_steps(whole, shared) if len(case.root.reductions) > 1 else whole
+        threads = min(step.subgroups * subgroup, most)
     while (
         rows > case.rules.many_rows
         and threads > 1
@@ -81,6 +84,14 @@ def workgroup_tile(case: ReductionCase, threads: int) -> Sizes:
     return tuple(tile)
 
 
+def _in_two_steps(spread: Spread, length: int) -> Spread:
+    """IREE cannot distribute a lone masked step inside another reduced loop."""
+    for field in ("subgroups", "loads", "lanes"):
+        while spread.step > length and (count := getattr(spread, field)) > 1:
+            spread = spread._replace(**{field: count // 2})
+    return spread
+
+
 def spread(case: ReductionCase, plan: ReductionPlan, member: Member) -> Spread:
     """The longest step that divides the op's loop, on as many lanes as it has work for.
 
@@ -93,7 +104,8 @@ def spread(case: ReductionCase, plan: ReductionPlan, member: Member) -> Spread:
         return Spread(loads=plan.loads, lanes=subgroup, subgroups=1)
     if plan.masked:
         subgroups = min(plan.threads // subgroup, ceil_div(length, plan.loads * subgroup))
-        return Spread(loads=plan.loads, lanes=subgroup, subgroups=subgroups)
+        masked = Spread(loads=plan.loads, lanes=subgroup, subgroups=subgroups)
+        return _in_two_steps(masked, length) if len(member.op.reductions) > 1 else masked
     loads = plan.loads
     while length % loads:
         loads //= 2

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from iree_heur.heuristics.context import SelectionContext
-from iree_heur.heuristics.stock.reduction import explain, fusion
+from iree_heur.heuristics.stock.reduction import explain, fusion, stored
 from iree_heur.heuristics.stock.reduction.case import (
     ReductionCase,
     ReductionPlan,
@@ -77,6 +77,8 @@ class Reduction(Strategy[ReductionCase, ReductionPlan, ReductionConfig]):
                 step=spread.step if plan.threads else 0,
             )
             (root if op is case.root else others).append(tiling)
+        if plan.masked or plan.tiles_stored:  # IREE never selects a masked step
+            others += stored.tilings(case.graph, [*root, *others])
         return ReductionConfig(
             threads=plan.threads,
             subgroup_size=case.target.subgroup_size,

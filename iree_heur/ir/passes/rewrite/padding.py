@@ -11,7 +11,7 @@ from iree_heur.ir.passes.rewrite.loops import along, map_text, renumbered, repla
 from iree_heur.ir.read import walk
 from iree_heur.ir.read.graph import GraphReader
 from iree_heur.model.graph import ATTENTIONS, GENERIC, Map, Op, Statement
-from iree_heur.model.problem import DYNAMIC, Sizes, ceil_div
+from iree_heur.model.problem import DYNAMIC, ceil_div
 from iree_heur.model.rewrite import MINUS_INFINITY, Rewrite
 
 _VALUE, _MASK = 2, 4  # among an attention's operands
