@@ -6,17 +6,18 @@ from typing import Annotated, Protocol
 from iree_heur.heuristics.rules.reduction import on_one_lane
 from iree_heur.heuristics.rules.rule import Change, Rule, Use
 from iree_heur.heuristics.stock.elementwise.case import ElementwiseCase, ElementwisePlan
-from iree_heur.heuristics.stock.reduction import stored
+from iree_heur.heuristics.stock.reduction import sizing, stored
 from iree_heur.heuristics.stock.reduction.case import ReductionCase, ReductionPlan
 from iree_heur.heuristics.stock.reduction.strategy import Reduction, read_case
 from iree_heur.heuristics.strategy import AnyCase, NotApplicable
 from iree_heur.heuristics.tables import Range
-from iree_heur.model.graph import ARG_COMPARE, Graph
+from iree_heur.model.graph import ARG_COMPARE, GENERIC, Graph
 from iree_heur.model.problem import DYNAMIC, bit_width, extent
 from iree_heur.model.trace import Trace
 
 Elements = Annotated[int, Range(0, 2**40)]
 _WORD_BITS = 32
+_MOST_COMPUTED = 128  # elements of a row that the thread first computes, and then reduces
 
 
 class HasGraph(AnyCase, Protocol):
@@ -38,7 +39,12 @@ def sharing_rows(case: HasGraph, why: str) -> Use:
 
 
 def _shared(case: ReductionCase) -> ReductionPlan:
-    return Reduction().plan(case)._replace(tiles_stored=True)
+    plan = Reduction().plan(case)._replace(tiles_stored=True)
+    shared = case.root.bounds[case.root.reductions[-1]]
+    if shared == DYNAMIC or plan.masked or shared % case.target.subgroup_size == 0:
+        return plan
+    # The loops around it are dynamic, or make up a whole multiple. Few lanes would divide this one.
+    return plan._replace(threads=sizing.threads_with_a_mask(case, plan.loads), masked=True)
 
 
 def share_rows(case: HasGraph, plan: object, why: str) -> Use:
@@ -77,7 +83,9 @@ def _whole_rows(case: ElementwiseCase, plan: ElementwisePlan) -> str | None:
     rows = prod(filter(None, plan.thread))
     for op in sorted(others, key=lambda op: -extent(op.bounds, op.reductions)):
         length = extent(op.bounds, op.reductions)
-        is_too_many = len(op.reductions) > 1 or rows * length > WHOLE_ROWS.value(case)
+        is_computed = any(operand.source == GENERIC for operand in op.inputs)
+        most = min(WHOLE_ROWS.value(case), _MOST_COMPUTED if is_computed else rows * length)
+        is_too_many = len(op.reductions) > 1 or rows * length > most
         if (length == DYNAMIC or is_too_many) and can_share_rows(case):
             count = "any number of" if length == DYNAMIC else f"{rows} x {length:,}"
             return f"one thread would hold {count} elements, so threads share each row"
@@ -95,8 +103,9 @@ WHOLE_ROWS: Rule[ElementwiseCase, ElementwisePlan] = Rule(
     symptom="A thread that has a softmax or a fused layer norm to itself takes whole rows as one "
     "vector, since only the root gets a step. So does one whose sum has a producer that is also "
     "stored. That spills or fails, or the compiler does not finish.",
-    remedy="If a thread would hold more elements than the key's value, or rows that are dynamic "
-    "or span several loops, threads share each row.",
+    remedy="If a thread would hold more elements than the key's value, threads share each row. "
+    "So they do for over 128 elements that the kernel computes, and for rows that are dynamic or "
+    "span several loops.",
     example=("softmax 4x50257", "mi300x"),
 )
 

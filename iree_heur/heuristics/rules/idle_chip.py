@@ -63,8 +63,6 @@ def _few_long_rows(case: ElementwiseCase, plan: ElementwisePlan) -> str | None:
     root, target = case.root, case.context.target
     if target.is_nvidia or not (root.is_linalg and root.reductions) or DYNAMIC in root.bounds:
         return None
-    if any(op.reductions for op in case.graph.ops if op is not root):
-        return None
     rows, length = extent(root.bounds, root.parallel), extent(root.bounds, root.reductions)
     if length <= FEW_ROWS.value(case):
         return None

@@ -236,10 +236,18 @@ MASKED_STEP: ReductionRule = Rule(
     example=("unhealthy/group_norm.mlir", "gfx1100"),
 )
 
+
 def _untiled_store(case: ReductionCase, plan: ReductionPlan) -> str | None:
     if plan.masked or plan.tiles_stored or not (case.is_static and stored.producers(case.graph)):
         return None
     return "a producer that is also stored has no config, so each thread would compute whole rows"
+
+
+def _tile_the_store(case: ReductionCase, plan: ReductionPlan, why: str) -> Change[ReductionPlan]:
+    """Idle subgroups would store what others are reading back."""
+    spread = case.context.steps(NAMESPACE).spread
+    busy = max(spread(case, plan, member).subgroups for member in case.members)
+    return Change(plan._replace(threads=busy * case.target.subgroup_size, tiles_stored=True), why)
 
 
 STORED_PRODUCER: ReductionRule = Rule(
@@ -247,7 +255,7 @@ STORED_PRODUCER: ReductionRule = Rule(
     harm="no_compile",
     kinds=("reduction",),
     detect=_untiled_store,
-    fix=lambda case, plan, why: Change(plan._replace(tiles_stored=True), why),
+    fix=_tile_the_store,
     candidates="mend",
     symptom="If the dispatch stores the tensor that it sums, as a norm's gradient does at O3, the "
     "op that computes it gets no config. The kernel spills, or the compiler does not finish.",

@@ -81,6 +81,7 @@ class ReductionPlan(NamedTuple):
     workgroup: tuple[CountOrOff, ...]  # for each loop of the root; 0 where it is reduced
     masked: bool = False  # a step need not divide its loop
     one_lane: bool = False  # a single lane walks each row, an element at a time
+    running_sums: Count = 1  # of a thread; it takes so many loads in each step
     tiles_stored: bool = False  # a producer that is also stored gets a config of its own
 
 

@@ -40,10 +40,7 @@ def workgroup_size(case: ReductionCase, loads: int) -> int:
         threads = max(length // loads, 1)
         threads = threads if threads <= most else gcd(threads, most)
     else:
-        shared = case.root.bounds[case.root.reductions[-1]]
-        whole = Spread(loads, subgroup, subgroups=ceil_div(shared, loads * subgroup))
-        step = _in_two_steps(whole, shared) if len(case.root.reductions) > 1 else whole
-        threads = min(step.subgroups * subgroup, most)
+        threads = min(threads_with_a_mask(case, loads), most)
     while (
         rows > case.rules.many_rows
         and threads > 1
@@ -52,6 +49,14 @@ def workgroup_size(case: ReductionCase, loads: int) -> int:
     ):
         threads, rows = threads // 2, rows // 2
     return threads
+
+
+def threads_with_a_mask(case: ReductionCase, loads: int) -> int:
+    """As many as the root's innermost loop has work for."""
+    subgroup, length = case.target.subgroup_size, case.root.bounds[case.root.reductions[-1]]
+    whole = Spread(loads, subgroup, subgroups=ceil_div(length, loads * subgroup))
+    step = _in_two_steps(whole, length) if len(case.root.reductions) > 1 else whole
+    return min(step.subgroups * subgroup, case.target.max_threads)
 
 
 def tiled_rows(case: ReductionCase) -> Sizes:

@@ -21,11 +21,12 @@ def producers(graph: Graph) -> list[int]:
     ]
 
 
-def tilings(graph: Graph, others: Sequence[OpTiling]) -> Iterator[OpTiling]:
+def tilings(graph: Graph, others: Sequence[OpTiling], subgroups: int) -> Iterator[OpTiling]:
     """No barrier follows the store, so each thread must read back only what it wrote itself.
 
-    A producer whose users differ in how they share its result keeps no config. So does one whose
-    shared loop is dynamic, as IREE would then compute it wrongly.
+    A producer gets no config if its users differ in how they share its result, or leave subgroups
+    to repeat the work of others. Nor does it if the shared loop is dynamic, as IREE would then
+    compute it wrongly.
     """
     by_position = {tiling.position: tiling for tiling in others}
     for position in producers(graph):
@@ -36,7 +37,7 @@ def tilings(graph: Graph, others: Sequence[OpTiling]) -> Iterator[OpTiling]:
             for use in uses
         }
         tiling = as_read.pop() if len(as_read) == 1 and position not in by_position else None
-        if tiling and op.bounds[tiling.loop] != DYNAMIC:
+        if tiling and tiling.spread.subgroups == subgroups and op.bounds[tiling.loop] != DYNAMIC:
             yield tiling
 
 

@@ -74,11 +74,14 @@ class Reduction(Strategy[ReductionCase, ReductionPlan, ReductionConfig]):
                 walked=tuple(walked),
                 loop=member.shared_loop,
                 spread=spread,
-                step=spread.step if plan.threads else 0,
+                step=spread.step * (plan.running_sums if op.reductions else 1)
+                if plan.threads
+                else 0,
             )
             (root if op is case.root else others).append(tiling)
         if plan.masked or plan.tiles_stored:  # IREE never selects a masked step
-            others += stored.tilings(case.graph, [*root, *others])
+            subgroups = plan.threads // case.target.subgroup_size
+            others += stored.tilings(case.graph, [*root, *others], subgroups)
         return ReductionConfig(
             threads=plan.threads,
             subgroup_size=case.target.subgroup_size,
@@ -101,8 +104,10 @@ class Reduction(Strategy[ReductionCase, ReductionPlan, ReductionConfig]):
         if fields.pipeline != "VectorDistribute" or min(len(steps), len(loads)) <= loop:
             return None
         step, loads_per_thread = max(steps[loop], 1), max(loads[loop], 1)
+        sums = max(step // loads_per_thread, 1)
         return ReductionPlan(
-            threads=max(step // loads_per_thread, 1),
+            threads=min(sums, case.target.max_threads),
+            running_sums=max(sums // case.target.max_threads, 1),
             loads=loads_per_thread,
             workgroup=fields.sizes("workgroup"),
             masked=case.or_assumed(case.root.bounds[loop]) % step != 0,
