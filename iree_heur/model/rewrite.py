@@ -17,11 +17,11 @@ class Split(NamedTuple):
 
 
 class Rewrite(NamedTuple):
-    """The steps are made in this order. The default leaves the op as it is."""
+    """At most one of `im2col`, `multiples` and `split`. The default leaves the op as it is."""
 
-    im2col: bool = False  # a convolution's windows are copied out, which leaves a matmul
+    im2col: bool = False  # a convolution's windows are gathered, which leaves a matmul
     multiples: Sizes = ()  # for each loop, what it is padded to a multiple of
-    fused: Sizes = ()  # the inputs that the op pads as it reads them; the others are copied first
+    fused: Sizes = ()  # the inputs that are gathered as the op reads them, and not copied first
     split: Split | None = None
 
 

@@ -84,7 +84,7 @@ MASKED_TILES: Rule[Refusal, None] = Rule(
     fix=_mask_the_last_tile,
     symptom="An attention gets no MMA if its queries or its keys are dynamic, or are no multiple "
     "of the intrinsic's size.",
-    remedy="On AMD targets, if only one of the two is so, it gets the config of the next aligned "
+    remedy="If only one of the two is so, it gets the config of the next aligned "
     "length, and IREE masks the last tile.",
     example=("attention 1x8x1024x77x64", "mi300x"),
 )
@@ -136,7 +136,7 @@ UNPROMOTED: Rule[Refusal, None] = Rule(
     fix=_load_directly,
     symptom="An attention gets no MMA if the threads cannot share the copies of Q, K and V into "
     "shared memory, as with heads of 80 or 160.",
-    remedy="On AMD targets the operands are not promoted, so each subgroup loads its own.",
+    remedy="The operands are not promoted, so each subgroup loads its own.",
     example=("attention 1x8x1024x1024x80", "mi300x"),
 )
 

@@ -10,7 +10,7 @@ AnyRule = Rule[Any, Any]
 
 # For each kind of strategy, the files that have rules for it. They load only when needed.
 _FILES = {
-    "program_op": ("rewrites", "idle_chip"),
+    "program_op": ("rewrites", "matmul_padding", "idle_chip"),
     "mma": ("mma_results", "launch", "mma_speed", "mma_lowering", "mma_registers"),
     "refused_matmul": ("dynamic_matmul",),
     "refused_attention": ("attention_masks",),

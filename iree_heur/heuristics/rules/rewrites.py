@@ -1,4 +1,4 @@
-"""Rules that rewrite an op of the program, so that it can have the matrix units."""
+"""Rules that rewrite an attention or a convolution, so that it can have the matrix units."""
 
 from math import prod
 
@@ -8,18 +8,17 @@ from iree_heur.heuristics.rules.rule import Change, Rule
 from iree_heur.heuristics.stock.attention.case import Roles, roles_of
 from iree_heur.heuristics.stock.explain import spell_sizes
 from iree_heur.heuristics.tables import CountOrOff
-from iree_heur.model.graph import ATTENTIONS
+from iree_heur.model.graph import ATTENTIONS, Op
 from iree_heur.model.problem import DYNAMIC, ceil_div, extent
 from iree_heur.model.rewrite import MINUS_INFINITY, Rewrite
 
 RewriteRule = Rule[ProgramOp, Rewrite]
-_FEW_ROWS = 8  # they do not fill half of an intrinsic
+FEW_ROWS = 8  # they do not fill half of an intrinsic
 _HEAD_STEP = 32  # the K of the widest intrinsic, whose loads are twice as wide as the others'
 _MANY_KEYS = 256  # with fewer, the copies cost more than a better head gains
 _FEW_KEYS = 128  # two steps, whose masks cost less than a launch
-_DEPTH_BLOCK = 64
+_WIDEST_TILE = 128
 _QUERY = 0  # a workgroup reads its queries once, so padding them there costs no more than a copy
-_OPERATIONS_IN_A_LAUNCH = 2**20  # of a compute unit that loads an element at a time
 # Without MMA, a workgroup takes one query, this many columns of the result, and this many keys at
 # once. Four rounds of such workgroups take about as long as the launches that padding adds.
 _COLUMNS_WITHOUT_MMA, _KEYS_WITHOUT_MMA, _ROUNDS = 16, 512, 4
@@ -30,7 +29,7 @@ def _attention_roles(case: ProgramOp) -> Roles | None:
     if case.op.name not in ATTENTIONS or not all((roles := roles_of(case.op))[1:]):
         return None
     bounds = case.op.bounds
-    if 0 <= bounds[roles.m[-1]] <= _FEW_ROWS or DYNAMIC in (
+    if 0 <= bounds[roles.m[-1]] <= FEW_ROWS or DYNAMIC in (
         bounds[roles.k1[-1]],
         bounds[roles.n[-1]],
     ):
@@ -154,26 +153,35 @@ PAD_HEAD: RewriteRule = Rule(
 )
 
 
+def _has_few_filters(op: Op) -> bool:
+    """Each tile of filters would gather the windows again, which soon costs more than a copy."""
+    assert op.convolution is not None
+    return extent(op.bounds, op.convolution.out_channels) <= _WIDEST_TILE
+
+
 def _dynamic_convolution(case: ProgramOp, _: Rewrite) -> str | None:
     op, roles = case.op, case.op.convolution
     if not (roles and roles.out_channels and len(op.inputs) == 2 and DYNAMIC in op.bounds):
         return None
     if DYNAMIC in op.inputs[1].shape or not op.inputs[1].is_projected_permutation:
         return None
-    if extent(op.bounds, roles.out_channels) <= _FEW_ROWS:
+    if extent(op.bounds, roles.out_channels) <= FEW_ROWS:
         return None
     loops = (*roles.image, *roles.groups, *op.reductions)
     copied_mib = prod(abs(op.bounds[loop]) for loop in loops) * op.inputs[0].bits / 2**23
-    if copied_mib > IM2COL.value(case) or case.has_mma(op.bounds):
+    if (copied_mib > IM2COL.value(case) and not _has_few_filters(op)) or case.has_mma(op.bounds):
         return None
     if not case.types_have_mma():
         return None
     return "IREE has no implicit GEMM for a convolution with a dynamic size"
 
 
-def _copy_the_windows(case: ProgramOp, rewrite: Rewrite, why: str) -> Change[Rewrite]:
+def _gather_the_windows(case: ProgramOp, rewrite: Rewrite, why: str) -> Change[Rewrite]:
     assert case.op.convolution is not None
     window = spell_sizes(tuple(case.op.bounds[loop] for loop in case.op.convolution.window))
+    if _has_few_filters(case.op):
+        text = f"{why}, so a matmul gathers its {window} windows"
+        return Change(rewrite._replace(im2col=True, fused=(0,)), text)
     text = f"{why}, so its {window} windows are copied out for a matmul"
     return Change(rewrite._replace(im2col=True), text)
 
@@ -185,65 +193,14 @@ IM2COL: RewriteRule = Rule(
     harm="slow",
     kinds=(KIND,),
     detect=_dynamic_convolution,
-    fix=_copy_the_windows,
+    fix=_gather_the_windows,
     symptom="A convolution with a dynamic batch or image gets MMA only if its other sizes are "
     "exactly aligned, and no padded config for it compiles.",
-    remedy="One dispatch copies its windows out (im2col), and a matmul takes its place. The key is "
+    remedy="A matmul on its windows takes its place (im2col). With up to 128 filters, the matmul "
+    "gathers the windows itself. With more, a dispatch first copies them out, and the key is "
     "the most MiB that the copy of one static image may take.",
     example=("conv ?2x14x14x32 by 32x3x3 p1", "mi300x"),
 )
 
 
-def _depth_padding(case: ProgramOp) -> dict[int, int]:
-    """A padded config would pad K too, so M and N must be aligned as well."""
-    op, roles = case.op, case.op.contraction
-    if not (roles and roles.m and roles.n and roles.k and len(op.inputs) == 2):
-        return {}
-    dynamic = [loop for loop in op.reductions if op.bounds[loop] == DYNAMIC]
-    sides = [role[-1] for role in (roles.m, roles.n)]
-    if not dynamic or any(0 <= op.bounds[loop] <= _FEW_ROWS for loop in sides):
-        return {}
-    ragged = (loop for loop in (*sides, roles.k[-1]) if is_ragged(op.bounds[loop]))
-    by_loop = {loop: masked_tile_side(op.bounds[loop]) for loop in ragged}
-    return by_loop | ({roles.k[-1]: _DEPTH_BLOCK} if roles.k[-1] in dynamic else {})
-
-
-def _dynamic_depth(case: ProgramOp, rewrite: Rewrite) -> str | None:
-    if not (by_loop := _depth_padding(case)) or case.has_mma(case.op.bounds):
-        return None
-    if not case.has_mma(case.padded_bounds(case.padding(rewrite, by_loop))):
-        return None
-    return "IREE would pad a dynamic K to its upper bound"
-
-
-def _pad_depth(case: ProgramOp, rewrite: Rewrite, why: str) -> Change[Rewrite]:
-    by_loop = _depth_padding(case)
-    is_small = case.expected and (
-        prod(case.expected.bounds) < _OPERATIONS_IN_A_LAUNCH * case.context.compute_units
-    )
-    # Along a padded axis each load is of one element, and each tile of the result repeats it.
-    fused = (
-        number
-        for number, operand in enumerate(case.op.inputs)
-        if is_small or operand.loops[-1] not in by_loop
-    )
-    text = f"{why}, so the operands are padded to whole tiles"
-    return Change(case.padding(rewrite, by_loop)._replace(fused=tuple(fused)), text)
-
-
-PAD_DEPTH: RewriteRule = Rule(
-    key="rewrite.pad_depth",
-    harm="slow",
-    kinds=(KIND,),
-    detect=_dynamic_depth,
-    fix=_pad_depth,
-    symptom="A matmul with a dynamic K gets no MMA. A padded config compiles, but IREE pads K to "
-    "its upper bound, often 2⁵³, and the kernel never ends. VectorDistribute can mask K, but it "
-    "then loads an element at a time, and spills on RDNA.",
-    remedy="Its operands are copied into blocks of 64 along K, with zeros in the last. A ragged M "
-    "or N is padded too, and the result is cut back. A matmul with a static M and N is left as it "
-    "is if `--input` gives it less than one block.",
-    example=("40x200x?100", "mi300x"),
-)
-
-RULES = (PAD_LENGTHS, PAD_HEAD, IM2COL, PAD_DEPTH)
+RULES = (PAD_LENGTHS, PAD_HEAD, IM2COL)

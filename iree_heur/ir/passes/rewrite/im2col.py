@@ -1,7 +1,8 @@
-"""Turns a convolution into a copy of its windows and a matmul."""
+"""Turns a convolution into a gather of its windows and a matmul."""
 
 from iree.compiler import ir
 
+from iree_heur.ir.passes.rewrite.dispatches import form_dispatch
 from iree_heur.ir.passes.rewrite.emitter import Emitter, Size
 from iree_heur.ir.passes.rewrite.loops import along, replace, with_loops
 from iree_heur.model.graph import Op
@@ -10,8 +11,8 @@ from iree_heur.model.problem import extent
 _PIXEL_TILE = 64
 
 
-def copy_windows(op: ir.Operation, node: Op, added: ir.Location) -> ir.Operation:
-    """Gives the matmul. It has the convolution's loops, and its result's layout."""
+def gather_windows(op: ir.Operation, node: Op, is_fused: bool, added: ir.Location) -> None:
+    """The matmul has the convolution's loops, and its result's layout."""
     image, weights, result = node.operands
     assert image.map and weights.map and result.map
     emitter = Emitter()
@@ -21,15 +22,17 @@ def copy_windows(op: ir.Operation, node: Op, added: ir.Location) -> ir.Operation
         sizes |= zip(operand.loops, tensor.sizes, strict=True)
     order = _order_of_axes(node)
     reads = tuple(tuple((order.index(loop), step) for loop, step in index) for index in image.map)
-    windows = emitter.gather(tensors[:1], [sizes[loop] for loop in order], reads)
-    inputs = [(*emitter.insert(windows, op, added), along(order)), (op.operands[1], weights.map)]
+    gathered = emitter.gather(tensors[:1], [sizes[loop] for loop in order], reads)
+    (windows,) = emitter.insert(gathered, op, added)
+    inputs = [(windows, along(order)), (op.operands[1], weights.map)]
     if result.loops[-1] in order:  # then the pixels are the matmul's N, and the windows its RHS
         inputs.reverse()
         _swap_arguments(op.regions[0].blocks[0])
     operands, maps = zip(*inputs, (op.operands[2], result.map), strict=True)
     matmul = with_loops(op, operands, maps, node.reductions)
     replace(op, matmul.results[0])
-    return matmul
+    if is_fused:
+        form_dispatch([windows.owner, matmul])
 
 
 def _swap_arguments(body: ir.Block) -> None:

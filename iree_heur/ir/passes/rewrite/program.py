@@ -8,7 +8,7 @@ from iree.compiler import ir
 from iree_heur.heuristics.rewriting import choose_rewrite, searched_split
 from iree_heur.heuristics.select import Heuristic
 from iree_heur.ir import origins
-from iree_heur.ir.passes.rewrite.im2col import copy_windows
+from iree_heur.ir.passes.rewrite.im2col import gather_windows
 from iree_heur.ir.passes.rewrite.padding import pad_loops
 from iree_heur.ir.passes.rewrite.split import split_reduction
 from iree_heur.ir.passes.rewrite.split_keys import split_keys
@@ -63,7 +63,7 @@ def make_rewrites(chosen: Iterable[Chosen]) -> None:
         added = origins.marked(op.location, description, reasons, is_added=True)
         op.location = origins.marked(op.location, description, reasons, is_added=False)
         if rewrite.im2col:
-            op = copy_windows(op, reader.of_op(op), added)
+            gather_windows(op, reader.of_op(op), bool(rewrite.fused), added)
         if rewrite.multiples:
             pad_loops(op, rewrite, added, reader)
         if rewrite.split:
