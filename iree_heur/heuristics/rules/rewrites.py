@@ -1,6 +1,6 @@
 """Rules that rewrite an attention or a convolution, so that it can have the matrix units."""
 
-from math import prod
+from math import gcd, prod
 
 from iree_heur.heuristics.rules.attention_masks import is_ragged, masked_tile_side
 from iree_heur.heuristics.rules.program_op import KIND, ProgramOp
@@ -22,6 +22,7 @@ _QUERY = 0  # a workgroup reads its queries once, so padding them there costs no
 # Without MMA, a workgroup takes one query, this many columns of the result, and this many keys at
 # once. Four rounds of such workgroups take about as long as the launches that padding adds.
 _COLUMNS_WITHOUT_MMA, _KEYS_WITHOUT_MMA, _ROUNDS = 16, 512, 4
+_FEW_STEPS, _FEW_PRODUCTS = 16, 2**19  # these take about as long, with few static keys
 
 
 def _attention_roles(case: ProgramOp) -> Roles | None:
@@ -38,15 +39,18 @@ def _attention_roles(case: ProgramOp) -> Roles | None:
 
 
 def _is_too_small_to_pad(case: ProgramOp) -> bool:
-    """Only with a mask can IREE take many dynamic keys at once."""
-    if (op := case.expected) is None or not op.inputs[4:]:
+    if (op := case.expected) is None:
         return False
     roles = roles_of(op)
-    results = extent(op.bounds, roles.batch + roles.m + roles.n)
-    steps = ceil_div(extent(op.bounds, roles.k2), _KEYS_WITHOUT_MMA)
-    is_dynamic = extent(case.op.bounds, roles_of(case.op).k2) == DYNAMIC
+    results, keys = (
+        extent(op.bounds, role) for role in (roles.batch + roles.m + roles.n, roles.k2)
+    )
+    if extent(case.op.bounds, roles_of(case.op).k2) != DYNAMIC:
+        steps = keys // gcd(keys, _KEYS_WITHOUT_MMA)  # a step must divide static keys
+        return steps <= _FEW_STEPS and results * keys < _FEW_PRODUCTS
+    # Only with a mask can IREE take many dynamic keys at once.
     most = _ROUNDS * case.context.compute_units * _COLUMNS_WITHOUT_MMA
-    return is_dynamic and results * steps < most
+    return bool(op.inputs[4:]) and results * ceil_div(keys, _KEYS_WITHOUT_MMA) < most
 
 
 def _length_padding(case: ProgramOp, roles: Roles) -> dict[int, int]:
