@@ -132,11 +132,12 @@ class HeldByAttention(NamedTuple):
     keys: int  # of one step, as are the rest
     scores: int
     copies: int  # K and V, on their way to shared memory
+    values: int  # if they are not promoted, and so are loaded an element at a time
     budget: int
 
     @property
     def in_a_step(self) -> int:
-        return self.queries + self.result + self.keys + self.scores
+        return self.queries + self.result + self.keys + self.scores + self.values
 
 
 def of_attention(case: "AttentionCase", plan: "AttentionPlan") -> HeldByAttention:
@@ -153,6 +154,7 @@ def of_attention(case: "AttentionCase", plan: "AttentionPlan") -> HeldByAttentio
         keys=k2 * k1 // (qk.n * qk.k) * whole(qk, 1, case.key.bits),
         scores=rows * k2 // (qk.m * qk.n) * whole(qk, 2),
         copies=k2 * (k1 * case.key.bits + n * case.value.bits) // (_REGISTER_BITS * threads),
+        values=0 if plan.promotes else k2 * n // case.target.subgroup_size,
         budget=budget(case.context, threads),
     )
 

@@ -17,6 +17,7 @@ from iree_heur.model.graph import GATHER
 
 AttentionRule = Rule[AttentionCase, AttentionPlan]
 _MARGIN = 0.7  # a plan that changes anyway goes well clear of the budget
+_LEAST_MARGIN = 0.8
 _GROWTH = (1, 2, 4)
 _SCALING_BF16 = 1.5  # such queries are scaled by way of f32, and many are wide at once
 _STEPS_DOWN = "A workgroup takes fewer queries, and then fewer keys in a step."
@@ -137,11 +138,23 @@ def _is_clear(case: AttentionCase, plan: AttentionPlan) -> bool:
 
 
 def _step_down(case: AttentionCase, plan: AttentionPlan, why: str) -> Fix[AttentionPlan]:
-    smaller = [other for other in _lighter(plan) if not tile.why_too_large(case, other)]
-    if not smaller:
-        return None
-    chosen = next((other for other in smaller if _is_clear(case, other)), smaller[-1])
+    smaller = [plan, *(other for other in _lighter(plan) if not tile.why_too_large(case, other))]
+    chosen = next((other for other in smaller[1:] if _is_clear(case, other)), smaller[-1])
+    if not chosen.promotes:
+        chosen = _with_fewer_columns(case, chosen)
     return Change(chosen, f"{why}, so the tile is {chosen.describe()}")
+
+
+def _with_fewer_columns(case: AttentionCase, plan: AttentionPlan) -> AttentionPlan:
+    """The last resort, so the margin is smaller: each tile of columns computes the scores again."""
+    *outer, columns = plan.schedule.n_tiles
+    whole = case.bounds[case.loops.n[-1]] // plan.chain.pv.n
+    for count in (count for count in range(columns, 0, -1) if whole % count == 0):
+        plan = plan._replace(schedule=plan.schedule._replace(n_tiles=(*outer, count)))
+        held = registers.of_attention(case, plan)
+        if held.in_a_step <= _LEAST_MARGIN * held.budget:
+            break
+    return plan
 
 
 def _lighter(plan: AttentionPlan) -> Iterator[AttentionPlan]:
@@ -165,7 +178,7 @@ SCORE_REGISTERS: AttentionRule = Rule(
     detect=_scores_spill,
     fix=_step_down,
     candidates="drop",
-    symptom="On RDNA3, the scores of a step spill if they take more than the key's share of a "
+    symptom="On RDNA3 and CDNA4, the scores of a step spill if they take more than the key's share of a "
     "thread's registers.",
     remedy=_STEPS_DOWN,
     example=("attention 1x2x512x512x16 bf16", "gfx1100"),
@@ -212,9 +225,9 @@ MASKED_REGISTERS: AttentionRule = Rule(
     kinds=("attention",),
     detect=_unusual_step_spills,
     fix=_step_down,
-    symptom="On RDNA, an attention with a masked last tile, or whose operands are not promoted, "
+    symptom="An attention with a masked last tile, or whose operands are not promoted, "
     "spills if a step takes more than the key's share of a thread's registers.",
-    remedy=_STEPS_DOWN,
+    remedy=f"{_STEPS_DOWN} If its operands are not promoted, it may take fewer columns too.",
     example=("attention 1x2x256x?256x128 bf16", "gfx1100"),
 )
 
