@@ -193,7 +193,7 @@ COPY_REGISTERS: AttentionRule = Rule(
     detect=_copies_spill,
     fix=_step_down,
     candidates="drop",
-    symptom="On RDNA, few threads copy a step's keys and values to shared memory. They spill if "
+    symptom="Few threads may copy a step's keys and values to shared memory. They spill if "
     "that takes more than the key's share of their registers.",
     remedy=_STEPS_DOWN,
     example=("attention 1x2x16x512x256", "rx9070xt"),
