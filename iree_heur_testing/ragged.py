@@ -69,6 +69,18 @@ def convolution(rng, scale=1):
     ).checked()
 
 
+def idle_chip(rng, scale=1):
+    """A deep sum with few results, or a decode step over a long cache."""
+    depth, dtype = rng.randint(8, 24) * 1024 // scale, rng.choice(TYPES)
+    if rng.random() < 0.5:
+        m, n = rng.choice([1, 2, 5, 16, 40]), rng.choice(WIDTHS) // 4 // scale
+        return Matmul(m, n, 2 * depth, dtype, transpose_b=rng.random() < 0.5).checked()
+    mask = rng.choice(["", "mask"])
+    return Attention(
+        1, rng.randint(1, 4), 1, depth, rng.choice([64, 128]), dtype, mask=mask
+    ).checked()
+
+
 KINDS = {"matmul": matmul, "attention": attention, "convolution": convolution}
 
 
