@@ -13,7 +13,10 @@ PROGRAMS = {
     "pad_lengths with a mask": "attention 1x2x?{0}x?{0}x32 mask",
     "pad_head": "attention 1x2x?{0}x?{0}x40 kv1 causal",
     "im2col": "conv ?{0}x4x4x16 by 32x3x3 p1 NCHW/FCHW/NCHW",
+    "im2col with many filters": "conv ?{0}x4x4x16 by 160x3x3 p1",
     "pad_depth": "?{0}x40x?{0}",
+    "pad_depth with a copy": "?{0}x48x?333 tA",
+    "pad_rows": "?{0}x?700x320",
     "split_reduction": "{0}x16x4096 tB",
     "split_keys": "attention 1x1x{0}x2048x32 mask",
 }

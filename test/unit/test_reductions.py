@@ -13,11 +13,11 @@ from iree_heur.ir.read.targets import named_target
 from iree_heur.policy.loading import load_policy
 from iree_heur.support.errors import PolicyError
 from iree_heur.toolchain import kernels, targets
-from iree_heur_testing import dispatch_parity, forming
+from iree_heur_testing import dispatch_parity, exports, forming
 from iree_heur_testing.builder import Program
 from iree_heur_testing.families import elementwise, memory_bound, reductions
 from iree_heur_testing.formed import as_dispatch
-from iree_heur_testing.run import ROOT, file, rows
+from iree_heur_testing.run import CASES, ROOT, file, rows
 
 PROGRAMS = ROOT / "test" / "cases" / "programs"
 
@@ -215,3 +215,32 @@ def test_an_illegal_plan_is_refused_with_its_cause():
         step = f"class {table}:\n  def refine(_, case, plan): return plan._replace({change})"
         with pytest.raises(PolicyError, match=cause):
             heuristic(file(f"p{number}.py", step)).decide(dispatch)
+
+
+def _exported(seed, kind, wanted):
+    """The first program of that kind whose text has these sizes and type."""
+    rng = random.Random(seed)
+    texts = (kind(rng) for _ in range(100_000))
+    return file("norm.mlir", next(text for text in texts if wanted in text.partition("\n")[0]))
+
+
+@pytest.mark.parametrize(
+    ("kind", "wanted", "target"),
+    [
+        (exports.batch_norm, "%v0: !torch.vtensor<[32,640,7,7],f32>", "mi355x"),  # one masked step
+        (exports.group_norm, "%dy: !torch.vtensor<[8,32,20,784],f16>", "mi355x"),  # stored product
+        (exports.layer_norm, "%v0: !torch.vtensor<[8,640,7,7],bf16>", "rx9070xt"),  # 245 steps
+        (exports.layer_norm, "%v0: !torch.vtensor<[2,320,64,64],bf16>", "gfx1100"),  # too few lanes
+    ],
+)
+@pytest.mark.slow
+def test_exported_norms_are_healthy_and_right(kind, wanted, target):
+    arguments = "-t", target, "-p", "tuned", "--iree-opt-level=O3", "--timeout", "10"
+    checked = rows("check", "--run", _exported(0, kind, wanted), *arguments)
+    assert {(row["numbers"], row["finding"]) for row in checked} == {("right", None)}
+
+
+def test_a_narrow_sum_of_a_stored_product_compiles_and_is_right_by_default():
+    path = CASES / "unhealthy" / "stored_column_sum.mlir"
+    (row,) = rows("check", "--run", path, "-t", "mi300x", "--iree-opt-level=O3", "-p", "safe")
+    assert (row["numbers"], row["mends"]) == ("right", "narrow_sums")

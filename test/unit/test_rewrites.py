@@ -16,18 +16,36 @@ MI300X = ["--iree-hal-target-device=hip", "--iree-rocm-target=mi300x"]
 
 
 @pytest.mark.parametrize(
-    ("name", "length", "target"),
+    ("name", "length", "target", "launches"),
     [
-        ("pad_lengths with a mask", 1, "mi355x"),
-        ("pad_head", 65, "gfx1100"),
-        ("im2col", 3, "rx9070xt"),
-        ("pad_depth", 63, "mi300x"),
-        ("split_reduction", 17, "mi300x"),
+        ("pad_lengths with a mask", 1, "mi355x", 3),
+        ("pad_head", 65, "gfx1100", 3),
+        ("im2col", 3, "rx9070xt", 1),
+        ("im2col with many filters", 1, "mi300x", 2),
+        ("pad_depth", 63, "mi300x", 3),
+        ("pad_rows", 1, "gfx1100", 2),
+        ("split_reduction", 17, "mi300x", 2),
     ],
 )
-def test_a_rewritten_program_gives_the_results_of_the_unchanged_one(name, length, target):
+def test_a_rewritten_program_gives_the_results_of_the_unchanged_one(name, length, target, launches):
     outcome = rewritten_runs.outcome(rewritten_runs.PROGRAMS[name].format(length), target)
-    assert outcome["matched"] and outcome["launches"] > 1
+    assert outcome["matched"] and outcome["launches"] == launches
+
+
+@pytest.mark.parametrize(
+    ("shape", "launches"),
+    [("181x256x?59 tA", 1), ("181x256x?2000 tA", 2), ("conv ?2x8x8x16 by 32x3x3 p1", 1)],
+)
+def test_a_matmul_gathers_its_own_operands_where_a_copy_would_cost_more(shape, launches):
+    checked = rows("check", "--run", shape, "-t", "mi300x", "-p", "tuned")
+    assert [row["numbers"] for row in checked] == ["right"] * launches
+    assert "MFMA" in checked[0]["config"]
+
+
+@pytest.mark.parametrize(("tokens", "has_mma"), [(16, False), (128, True)])
+def test_a_matmul_with_few_results_keeps_the_config_of_a_reduction(tokens, has_mma):
+    (row,) = rows("explain", f"?{tokens}x256x4096 tB", "-t", "mi300x", "-p", "tuned")
+    assert ("MFMA" in row["config"]) == has_mma
 
 
 @pytest.mark.parametrize(
@@ -48,7 +66,7 @@ def test_a_row_whose_keys_are_all_hidden_stays_as_it_was(queries, keys, hidden, 
         ("conv ?2x14x14x32 by 32x3x3 p1 g32", "mi300x"),  # a depthwise one is no matmul
         ("attention 1x2x256x77x64", "mi300x"),  # a config serves
         ("attention 1x2x?16x?16x64 mask", "mi300x"),  # the launches would cost more
-        ("256x256x?16", "mi300x"),
+        ("attention 2x12x?16x28x32 mask", "rx9070xt"),
         ("4096x4096x16384", "mi300x"),  # the chip is full
     ],
 )
@@ -74,15 +92,15 @@ def test_every_report_shows_the_added_copies_beside_the_op():
         ("tuned", "pad_lengths; masked_tiles"),
         ("upstream", None),
     ]
-    assert len(explained) == 4
+    assert len(explained) == 3
     moves = rows("diff", *arguments)
     assert [(row["step"], row["baseline_reason"]) for row in moves] == [
         ("pad_lengths", None),
-        *[("pad_lengths", "no such dispatch")] * 2,
+        ("pad_lengths", "no such dispatch"),
     ]
-    assert [row["status"] for row in rows("check", *arguments, "--baseline", "safe")] == ["ok"] * 3
+    assert [row["status"] for row in rows("check", *arguments, "--baseline", "safe")] == ["ok"] * 2
     text = " ".join(heur("profile", *arguments, "--baseline", "upstream").stdout.split())
-    assert float(re.search(r"in 3 launches, against .*? \(([\d.]+)x as fast", text)[1]) > 5
+    assert float(re.search(r"in 2 launches, against .*? \(([\d.]+)x as fast", text)[1]) > 5
     (stock,) = rows("profile", VIT, "-t", "mi300x")
     assert "With `-p tuned` the estimate is" in stock["advice"]
 
@@ -100,7 +118,7 @@ def test_compile_says_what_it_rewrote_and_a_spec_what_it_lacks():
     arguments = [program(VIT), *MI300X, "--compile-to=executable-configurations"]
     summary = compile_model([*arguments, "-o", "out.mlir"], "tuned", verify=False)
     assert (summary.taken, summary.notes) == (
-        3,
+        2,
         ("rewrote attention 2x197x197x64 f16 (pad_lengths)",),
     )
     summary = write_spec([*arguments[:-1], "-o", "spec.mlir"], "tuned", verify=False)
@@ -115,4 +133,4 @@ def test_a_dump_of_sources_holds_only_the_program_that_is_built():
     dump = "--iree-hal-dump-executable-sources-to=dump", "--compile-to=executable-sources"
     run("iree-heur", "compile", source, *MI300X, "-p", "tuned", *inputs, *dump, "-o", "out.mlir")
     dumped = [path.read_text() for path in Path("dump").iterdir()]
-    assert (len(dumped), sum("attention" in text for text in dumped)) == (3, 1)
+    assert (len(dumped), sum("attention" in text for text in dumped)) == (2, 1)

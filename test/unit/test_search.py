@@ -81,6 +81,6 @@ def test_options_that_do_not_fit_together_are_refused(options, cause):
 
 
 def test_tune_can_list_its_candidates_by_their_profiles():
-    shape = "?64x512x128 tB", "-t", "mi300x"
+    shape = "?512x512x128 tB", "-t", "mi300x"
     own, best = rows("tune", *shape, "--list", "--by-profile", "--candidates", "2")
     assert "reduction" in own["config"] and "MFMA" in best["config"]

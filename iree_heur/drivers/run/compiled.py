@@ -9,8 +9,8 @@ from iree_heur.drivers.compile.job import Extracted, Job
 from iree_heur.drivers.host.commands import Launch
 from iree_heur.drivers.host.program import HostProgram
 from iree_heur.drivers.kernels.builder import Builder
+from iree_heur.drivers.kernels.inspection import verified
 from iree_heur.drivers.kernels.items import Machine, of_extracted
-from iree_heur.drivers.kernels.repair import repaired
 from iree_heur.drivers.numbers import launching
 from iree_heur.emulator import assembly
 from iree_heur.emulator.errors import NotRun
@@ -35,22 +35,30 @@ class CompiledProgram:
         self.machine, self._policy = machine, policy
         self.kernels: dict[str, Kernel] = {}
         self._grids: dict[tuple[str, Sizes], Sizes] = {}
+        line = machine.line._replace(inputs=(path,))
+        self._job = Job("extract", line, policy, (machine.name,), data_tile=data_tile)
+        self._form()
+
+    def _form(self) -> None:
+        (path,) = self._job.line.inputs
         with cleanup.scratch_directory() as directory:
             host_file = directory / "host.mlir"
-            job = Job(
-                "extract",
-                machine.line,
-                policy,
-                (machine.name,),
-                data_tile=data_tile,
-                host_file=str(host_file),
-            )
-            (formed,) = launch.extract([path], job)
+            (formed,) = launch.extract([path], self._job._replace(host_file=str(host_file)))
             if isinstance(formed, Finished):
                 raise HeurError(f"the compiler {formed.failure()}\n{_errors(formed)}")
             self._module = standalone.parse(host_file.read_bytes(), path)
         self.host = HostProgram(self._module.operation)
         self.dispatches: dict[str, Extracted] = {dispatch.name: dispatch for dispatch in formed}
+
+    def verify(self, builder: Builder) -> None:
+        """Makes it the program that `compile` builds. That may change its `host`."""
+        result = verified(self._job, self._policy, builder, run=False, keeps_users_choices=True)
+        self._job = result.job
+        if _programs(result.dispatches) != _programs(self.dispatches.values()):
+            self._form()
+        for dispatch, config in zip(result.dispatches, result.configs, strict=True):
+            faults = dispatch.faults if config == dispatch.config else ()
+            self.dispatches[dispatch.name] = dispatch._replace(config=config, faults=faults)
 
     def build(self, names: Iterable[str], builder: Builder) -> list[str]:
         """Gives a finding for each kernel that does not compile. Raises NotRun."""
@@ -59,12 +67,7 @@ class CompiledProgram:
             if name not in self.dispatches:
                 raise NotRun(f"{name} is no kernel that IREE generates for {self.machine.name}")
             dispatches.append(self.dispatches[name])
-        items = [of_extracted(entry, self.machine) for entry in dispatches]
-        configs = [entry.config for entry in dispatches]
-        if self._policy.verifies_by_default:  # as `compile` does
-            repairs = repaired(items, self._policy, builder, run=False, keeps_users_choices=True)
-            configs = [fix.replacement or own for fix, own in zip(repairs, configs, strict=True)]
-        requests = list(zip(items, configs, strict=True))
+        requests = [(of_extracted(entry, self.machine), entry.config) for entry in dispatches]
         findings = []
         for dispatch, (kernel, code) in zip(dispatches, builder.build(requests), strict=True):
             if code is None:
@@ -81,6 +84,10 @@ class CompiledProgram:
         if key not in self._grids:
             self._grids[key] = launching.grid(self.kernels[launch.name].code, launch.workload)
         return self._grids[key]
+
+
+def _programs(dispatches: Iterable[Extracted]) -> list[str]:
+    return [dispatch.executable for dispatch in dispatches]
 
 
 def _errors(finished: Finished) -> str:

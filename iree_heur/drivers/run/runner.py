@@ -91,6 +91,10 @@ class Run:
 
     def _prepare(self) -> Data | None:
         """Compiles the kernels and gathers the data. None if a kernel cannot be launched."""
+        request = self.request
+        if request.policy.verifies_by_default:
+            self.program.verify(self._builder)
+            self.call = Call(self.program.host, request.function, self._arguments)
         commands, is_whole = self._planned_commands()
         _require_memory(peak_bytes(commands))
         launches = [command for command in commands if isinstance(command, Launch)]

@@ -178,8 +178,8 @@ SCORE_REGISTERS: AttentionRule = Rule(
     detect=_scores_spill,
     fix=_step_down,
     candidates="drop",
-    symptom="On RDNA3 and CDNA4, the scores of a step spill if they take more than the key's share of a "
-    "thread's registers.",
+    symptom="On RDNA3 and CDNA4, the scores of a step spill if they take more than the key's "
+    "share of a thread's registers.",
     remedy=_STEPS_DOWN,
     example=("attention 1x2x512x512x16 bf16", "gfx1100"),
 )
