@@ -25,7 +25,7 @@ from iree_heur.drivers.compile.refusal import refuse_known_wrong
 from iree_heur.drivers.compile.workload import Workload
 from iree_heur.ir import private, standalone
 from iree_heur.ir.configurer import Configurer, Selection, with_config
-from iree_heur.ir.passes import hold
+from iree_heur.ir.passes import hold, ordinals
 from iree_heur.ir.passes.data_tile import data_tile
 from iree_heur.ir.read import walk
 from iree_heur.model.graph import Op
@@ -35,7 +35,7 @@ from iree_heur.support.errors import HeurError
 from iree_heur.toolchain import flags
 from iree_heur.toolchain.child_process import append, messages
 
-OPTIMIZED = "global-optimization"
+OPTIMIZED, FLOW = "global-optimization", "flow"
 SOURCES, CONFIGURED = "executable-sources", "executable-configurations"
 
 
@@ -67,6 +67,8 @@ class Worker:
         start, stop, configured = map(PHASES.index, (self.start, self.stop, CONFIGURED))
         if self.mode not in ("std", "hal-executable"):
             invocation.run(self.start, self.stop, mode=self.mode)
+        elif self.mode == "std" and start < stop and self.stop == SOURCES:
+            self._run_to_sources(invocation, self._rewrite(invocation, self.start, self.call))
         elif not start <= configured <= stop:
             invocation.run(
                 self._rewrite(invocation, self.start, self.call), self.stop, mode=self.mode
@@ -128,12 +130,22 @@ class Worker:
         self, invocation: Invocation, start: str, dump_phases: bool = True
     ) -> list[ir.Operation]:
         if start != SOURCES:
-            invocation.run(start, SOURCES, dump_phases)
+            self._run_to_sources(invocation, start, dump_phases)
         hold.hold(self._gpu_functions(invocation))
         invocation.run(SOURCES, CONFIGURED, dump_phases=False)
         for module in _modules(self._gpu_functions(invocation)):
             hold.release(module, walk.functions(module))
         return list(filter(walk.is_kernel, self._gpu_functions(invocation)))
+
+    def _run_to_sources(self, invocation: Invocation, start: str, dump_phases: bool = True) -> None:
+        if self.job.policy.is_upstream or PHASES.index(start) > PHASES.index(FLOW):
+            invocation.run(start, SOURCES, dump_phases)
+            return
+        if start != FLOW:
+            invocation.run(start, FLOW, dump_phases)
+        ordinals.remember(invocation.module)
+        invocation.run(FLOW, SOURCES, dump_phases)
+        ordinals.restore(invocation.module)
 
     def _rewrite(self, invocation: Invocation, start: str, call: Call) -> str:
         """Makes the policy's rewrites, and gives the phase that the module has then reached."""
