@@ -1,5 +1,6 @@
 """Which policy each way into the pass takes by default, and what it says of a wrong config."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -8,7 +9,7 @@ from iree.compiler.passmanager import PassManager
 
 from iree_heur import SelectLoweringStrategy, load_policy
 from iree_heur.lab.inputs import notation
-from iree_heur_testing.run import EXAMPLE, file, heur, rows, run
+from iree_heur_testing.run import CASES, EXAMPLE, file, heur, rows, run
 
 pytestmark = pytest.mark.quick
 
@@ -72,3 +73,13 @@ def test_a_policy_file_that_names_no_base_builds_on_safe(name, text):
 def test_diff_names_the_rule_that_moved_a_config():
     (row,) = rows("diff", WRONG, "-t", "gfx942", "-p", "safe")
     assert row["moved"] and row["step"] == "block_order"
+
+
+@pytest.mark.parametrize(("policy", "is_right"), [("safe", True), ("upstream", False)])
+def test_a_size_that_a_workload_repeats_does_not_displace_the_others(policy, is_right):
+    target = "--iree-hal-target-device=hip", "--iree-rocm-target=mi300x"
+    path, phase = CASES / "programs" / "repeated_workload.mlir", "--compile-to=executable-sources"
+    text = heur("compile", path, *target, phase, "-p", policy).stdout
+    operands = re.search(r"workgroup_count_from_slice\((.*?)\)", text)[1].split(", ")
+    sizes = [operands[int(ordinal)] for ordinal in re.findall(r"workload.ordinal \S+, (\d)", text)]
+    assert (sizes == ["%arg1", "%arg1", "%arg2"]) == is_right

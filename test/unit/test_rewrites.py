@@ -9,7 +9,7 @@ from iree_heur import compile_model, write_spec
 from iree_heur.drivers.run.reference import can_decompose_attention
 from iree_heur_testing import rewritten_runs
 from iree_heur_testing.deciding import rewritten
-from iree_heur_testing.run import heur, program, rows, run
+from iree_heur_testing.run import SHARED, heur, needs_shared, program, rows, run
 
 VIT = "attention 1x2x197x197x64"
 MI300X = ["--iree-hal-target-device=hip", "--iree-rocm-target=mi300x"]
@@ -134,3 +134,10 @@ def test_a_dump_of_sources_holds_only_the_program_that_is_built():
     run("iree-heur", "compile", source, *MI300X, "-p", "tuned", *inputs, *dump, "-o", "out.mlir")
     dumped = [path.read_text() for path in Path("dump").iterdir()]
     assert (len(dumped), sum("attention" in text for text in dumped)) == (2, 1)
+
+
+@needs_shared
+@pytest.mark.slow
+def test_a_model_with_a_dynamic_batch_and_length_is_right_once_rewritten():
+    model, inputs = SHARED / "models" / "minilm_dyn.mlir", ["--input=2x7xi64"] * 2
+    assert rewritten_runs.outcome(model, "mi300x", *inputs)["matched"]

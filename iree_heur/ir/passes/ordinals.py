@@ -3,7 +3,7 @@
 An ordinal says which operand of `workgroup_count_from_slice` a size is. If a dispatch has the same
 value twice in its workload, `iree-stream-fold-uniform-operands` renumbers the ordinals, and gives
 the repeated ones 0, but leaves those operands as they were. The grid is then computed from other
-sizes, and part of the result may never be written.
+sizes. If that leaves no workgroup, the result is never written.
 """
 
 import re
@@ -33,22 +33,27 @@ def restore(module: ir.Operation) -> None:
     """Of the same module at the phase `executable-sources`."""
     for executable in _children_named(module, "hal.executable"):
         for variant in _children_named(executable, "hal.executable.variant"):
-            exports = _children_named(variant, "hal.executable.export")
-            renumbered = set(map(walk.symbol_name, filter(_repeats_an_operand, exports)))
-            for function in walk.functions(variant) if renumbered else ():
-                if walk.symbol_name(function) in renumbered:
-                    _restore_in(function)
+            counts = {
+                walk.symbol_name(export): count
+                for export in _children_named(variant, "hal.executable.export")
+                for count in _children_named(export, _COUNT)
+                if len(set(count.operands)) < len(count.operands)
+            }
+            for function in walk.functions(variant) if counts else ():
+                if (name := walk.symbol_name(function)) in counts:
+                    _renumber(function, counts[name])
 
 
-def _restore_in(function: ir.Operation) -> None:
+def _renumber(function: ir.Operation, count: ir.Operation) -> None:
+    """As IREE meant to: the distinct sizes come first, and each ordinal names one of those."""
+    operands = list(count.operands)
+    distinct = list(dict.fromkeys(operands))
     for op in _children_named(function, _ORDINAL):
         if mark := re.search(rf"{_MARK}(\d+)", str(op.location)):
-            op.attributes["ordinal"] = ir.Attribute.parse(f"{mark[1]} : index", op.context)
-
-
-def _repeats_an_operand(export: ir.Operation) -> bool:
-    counts = _children_named(export, _COUNT)
-    return any(len(set(count.operands)) < len(count.operands) for count in counts)
+            ordinal = distinct.index(operands[int(mark[1])])
+            op.attributes["ordinal"] = ir.Attribute.parse(f"{ordinal} : index", op.context)
+    for position, size in enumerate(distinct):
+        count.operands[position] = size
 
 
 def _children_named(op: ir.Operation, name: str) -> Iterator[ir.Operation]:

@@ -1,24 +1,30 @@
-// IREE finds only after it has formed the dispatch that the result's sizes are the input's.
-func.func @main(%a: tensor<?x?xf32>) -> tensor<?x?xf32> {
+// The dispatch has the number of rows twice in its workload, as an export can have once IREE has
+// folded its casts of sizes. Each element of the result is 1.
+!result = !iree_tensor_ext.dispatch.tensor<writeonly:tensor<?x?xf32>>
+flow.executable private @ones {
+  flow.executable.export public @fill workgroups(%a: index, %b: index, %c: index) -> (index, index, index) {
+    %x, %y, %z = iree_tensor_ext.dispatch.workgroup_count_from_slice(%a, %b, %c)
+    flow.return %x, %y, %z : index, index, index
+  }
+  builtin.module {
+    func.func @fill(%a: index, %b: index, %c: index, %out: !result) {
+      %also_rows = iree_tensor_ext.dispatch.workload.ordinal %a, 0 : index
+      %rows = iree_tensor_ext.dispatch.workload.ordinal %b, 1 : index
+      %columns = iree_tensor_ext.dispatch.workload.ordinal %c, 2 : index
+      %tied = flow.dispatch.tie_shape %out : !result{%also_rows, %columns}
+      %one = arith.constant 1.0 : f32
+      %empty = tensor.empty(%rows, %columns) : tensor<?x?xf32>
+      %ones = linalg.fill ins(%one : f32) outs(%empty : tensor<?x?xf32>) -> tensor<?x?xf32>
+      iree_tensor_ext.dispatch.tensor.store %ones, %tied, offsets = [0, 0], sizes = [%also_rows, %columns], strides = [1, 1] : tensor<?x?xf32> -> !result{%also_rows, %columns}
+      return
+    }
+  }
+}
+func.func @main(%like: tensor<?x?xf32>) -> tensor<?x?xf32> {
   %c0 = arith.constant 0 : index
   %c1 = arith.constant 1 : index
-  %any_rows = tensor.dim %a, %c0 : tensor<?x?xf32>
-  %any_columns = tensor.dim %a, %c1 : tensor<?x?xf32>
-  %rows = util.assume.int %any_rows<umin = 1, umax = 4096> : index
-  %columns = util.assume.int %any_columns<umin = 1, umax = 4096> : index
-  %tied = flow.tensor.tie_shape %a : tensor<?x?xf32>{%rows, %columns}
-  %rows_i64 = arith.index_castui %rows : index to i64
-  %columns_i64 = arith.index_castui %columns : index to i64
-  %m = arith.index_cast %rows_i64 : i64 to index
-  %n = arith.index_cast %columns_i64 : i64 to index
-  %empty = tensor.empty(%m, %n) : tensor<?x?xf32>
-  %copy = linalg.generic {indexing_maps = [affine_map<(i, j) -> (i, j)>], iterator_types = ["parallel", "parallel"]} outs(%empty : tensor<?x?xf32>) {
-  ^bb0(%old: f32):
-    %i = linalg.index 0 : index
-    %j = linalg.index 1 : index
-    %half = arith.shrui %j, %c1 : index
-    %element = tensor.extract %tied[%i, %half] : tensor<?x?xf32>
-    linalg.yield %element : f32
-  } -> tensor<?x?xf32>
-  return %copy : tensor<?x?xf32>
+  %rows = tensor.dim %like, %c0 : tensor<?x?xf32>
+  %columns = tensor.dim %like, %c1 : tensor<?x?xf32>
+  %ones = flow.dispatch @ones::@fill[%rows, %rows, %columns](%rows, %rows, %columns) : (index, index, index) -> tensor<?x?xf32>{%rows, %columns}
+  return %ones : tensor<?x?xf32>
 }
