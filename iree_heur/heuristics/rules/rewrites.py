@@ -65,7 +65,12 @@ def _length_padding(case: ProgramOp, roles: Roles) -> dict[int, int]:
     )
     has_many_steps = not 0 <= case.op.bounds[keys] <= _FEW_KEYS
     loops = (queries, keys) if can_hide_keys and has_many_steps else (queries,)
-    return {loop: masked_tile_side(case.op.bounds[loop]) for loop in loops}
+    by_loop = {loop: masked_tile_side(case.op.bounds[loop]) for loop in loops}
+    if case.expected and case.op.bounds[queries] == DYNAMIC:
+        expected = case.expected.bounds[roles_of(case.expected).m[-1]]
+        if expected * 4 <= by_loop[queries]:  # three of its four subgroups would only pad
+            by_loop[queries] = masked_tile_side(expected)
+    return by_loop
 
 
 def _head_padding(case: ProgramOp, roles: Roles) -> dict[int, int]:
@@ -121,7 +126,8 @@ PAD_LENGTHS: RewriteRule = Rule(
     fix=_pad_lengths,
     symptom="No config gives an attention MMA if its queries and its keys are both dynamic or "
     "ragged, as in a self-attention of length 197.",
-    remedy="The queries are padded with zeros, and the result is cut back. If the attention has a "
+    remedy="The queries are padded with zeros to a multiple of up to 64, or of 16 if `--input` gives "
+    "no more than that. The result is cut back. If the attention has a "
     "mask, and may have over 128 keys, those are padded too, and the mask hides the new ones. It "
     "is left as it is if `--input` makes it so small that the launches would cost more.",
     example=("attention 1x2x197x197x64", "mi300x"),
