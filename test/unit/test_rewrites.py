@@ -141,3 +141,15 @@ def test_a_dump_of_sources_holds_only_the_program_that_is_built():
 def test_a_model_with_a_dynamic_batch_and_length_is_right_once_rewritten():
     model, inputs = SHARED / "models" / "minilm_dyn.mlir", ["--input=2x7xi64"] * 2
     assert rewritten_runs.outcome(model, "mi300x", *inputs)["matched"]
+
+
+def test_a_result_that_is_cut_to_a_dynamic_length_has_numpys_reference():
+    """With llvm-cpu's, a head this wide would be called wrong."""
+    checked = rows("check", "--run", "attention 1x1x?70x?64x160", "-t", "mi300x", "-p", "tuned")
+    assert {row["numbers"] for row in checked} == {"right"}
+
+
+@pytest.mark.parametrize(("queries", "multiple"), [(16, 16), (388, 64)])
+def test_few_dynamic_queries_are_padded_less_however_the_heads_are_grouped(queries, multiple):
+    first, *_ = rewritten(f"attention 1x3x?{queries}x183x64 kv1", "mi355x", "tuned")
+    assert f"a multiple of {multiple}" in dict(first.origin.rewrites)["pad_lengths"]

@@ -136,11 +136,14 @@ def _splits(body: list[ir.Operation], numbers: dict[Any, int]) -> list[_Split]:
     for op in body:
         if op.name in _OF_THE_MASK:  # which only keeps the stores inside the result
             continue
-        if op.name not in _SPLITS or min(basis := integers(op, "static_basis"), default=1) < 1:
+        if op.name not in _SPLITS:
             raise NotRun(f"no reference for a map_store with {op.name}")
         sides = (op.operands, op.results) if _SPLITS[op.name] else (op.results, op.operands)
         (whole,), digits = ([numbers.setdefault(v, len(numbers)) for v in side] for side in sides)
+        basis = integers(op, "static_basis")
         lower_digits = basis[len(basis) - len(digits) + 1 :]
+        if min(lower_digits, default=1) < 1:
+            raise NotRun("no reference for a map_store that splits an index by a dynamic size")
         splits.append(_Split(whole, digits, lower_digits, _SPLITS[op.name]))
     return splits
 

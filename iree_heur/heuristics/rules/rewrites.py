@@ -67,7 +67,9 @@ def _length_padding(case: ProgramOp, roles: Roles) -> dict[int, int]:
     loops = (queries, keys) if can_hide_keys and has_many_steps else (queries,)
     by_loop = {loop: masked_tile_side(case.op.bounds[loop]) for loop in loops}
     if case.expected and case.op.bounds[queries] == DYNAMIC:
-        expected = case.expected.bounds[roles_of(case.expected).m[-1]]
+        # Its loops may have been merged, or put in another order.
+        groups = abs(prod(case.op.bounds[loop] for loop in roles.m[:-1]))
+        expected = ceil_div(extent(case.expected.bounds, roles_of(case.expected).m), groups)
         if expected * 4 <= by_loop[queries]:  # three of its four subgroups would only pad
             by_loop[queries] = masked_tile_side(expected)
     return by_loop
