@@ -138,9 +138,10 @@ def _splits(body: list[ir.Operation], numbers: dict[Any, int]) -> list[_Split]:
             continue
         if op.name not in _SPLITS:
             raise NotRun(f"no reference for a map_store with {op.name}")
-        sides = (op.operands, op.results) if _SPLITS[op.name] else (op.results, op.operands)
-        (whole,), digits = ([numbers.setdefault(v, len(numbers)) for v in side] for side in sides)
         basis = integers(op, "static_basis")
+        indices = list(op.operands)[: len(op.operands) - sum(size < 0 for size in basis)]
+        sides = (indices, op.results) if _SPLITS[op.name] else (op.results, indices)
+        (whole,), digits = ([numbers.setdefault(v, len(numbers)) for v in side] for side in sides)
         lower_digits = basis[len(basis) - len(digits) + 1 :]
         if min(lower_digits, default=1) < 1:
             raise NotRun("no reference for a map_store that splits an index by a dynamic size")
