@@ -1,6 +1,6 @@
 """Estimates `tuned` on dynamic and unaligned problems, beside aligned ones and beside stock.
 
-python benchmarks/matrix_units.py [--count 300] [--seed 2400]
+python benchmarks/matrix_units.py [--count 300] [--seed 2410]
 
 A problem's time is that of all its dispatches, with the copies that a rewrite adds. A dynamic one
 is also judged at other sizes, each given as for --input. It counts as slower than stock where
@@ -48,7 +48,7 @@ def sized(shape):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--count", type=int, default=300)
-    parser.add_argument("--seed", type=int, default=2400)
+    parser.add_argument("--seed", type=int, default=2410)
     parser.add_argument("--kinds", default="matmul,attention,matmul,attention,convolution")
     parser.add_argument("--jobs", type=int)
     options = parser.parse_args()
