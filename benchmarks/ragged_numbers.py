@@ -1,6 +1,6 @@
 """`check --run` under `tuned` on random problems with dynamic or unaligned sizes, or deep sums.
 
-python benchmarks/ragged_numbers.py [--count 1000] [--seed 2461] [--jobs N]
+python benchmarks/ragged_numbers.py [--count 1000] [--seed 2462] [--jobs N]
 
 Every dispatch of each rewritten program runs on the emulator. Exits with 1 if one is wrong.
 """
@@ -48,7 +48,7 @@ def judged(problems, builder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--count", type=int, default=1000)
-    parser.add_argument("--seed", type=int, default=2461)
+    parser.add_argument("--seed", type=int, default=2462)
     parser.add_argument("--jobs", type=int)
     options = parser.parse_args()
     rng, outcomes, rules = random.Random(options.seed), Counter(), Counter()

@@ -11,7 +11,7 @@ from iree_heur_testing.run import file, program, rows
 @pytest.mark.parametrize(
     ("shape", "target", "rules"),
     [
-        ("?77x96x64 tB", "mi355x", "dynamic_size"),
+        ("?277x296x64 tB", "mi355x", "dynamic_size"),
         ("?3x50x96x64", "gfx1100", "dynamic_size"),
         ("?3x64x64x37 tB +=", "mi300x", "dynamic_size; ragged_accumulator"),
         ("attention 1x1x64x77x64", "mi300x", "masked_tiles"),

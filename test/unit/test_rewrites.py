@@ -143,10 +143,16 @@ def test_a_model_with_a_dynamic_batch_and_length_is_right_once_rewritten():
     assert rewritten_runs.outcome(model, "mi300x", *inputs)["matched"]
 
 
-def test_a_result_that_is_cut_to_a_dynamic_length_has_numpys_reference():
-    """With llvm-cpu's, a head this wide would be called wrong."""
-    checked = rows("check", "--run", "attention 1x1x?70x?64x160", "-t", "mi300x", "-p", "tuned")
-    assert {row["numbers"] for row in checked} == {"right"}
+@pytest.mark.parametrize(
+    "shape",
+    [
+        "attention 1x1x?70x?64x160",  # llvm-cpu would be a wrong reference for this head
+        "attention 1x2x70x32x40 mask",  # only the head needs padding, but the queries are ragged
+    ],
+)
+def test_a_result_that_is_cut_back_is_right_and_stays_in_registers(shape):
+    checked = rows("check", "--run", shape, "-t", "mi300x", "-p", "tuned")
+    assert {(row["numbers"], row["finding"]) for row in checked} == {("right", None)}
 
 
 @pytest.mark.parametrize(("queries", "multiple"), [(16, 16), (388, 64)])

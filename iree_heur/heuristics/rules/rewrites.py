@@ -100,6 +100,10 @@ def _gains_mma_by_padding(case: ProgramOp, roles: Roles) -> bool:
 def _padded_attention(case: ProgramOp, rewrite: Rewrite, by_loop: dict[int, int]) -> Rewrite:
     """IREE often cannot distribute the padding of the queries beside its own mask of the keys."""
     padded = case.padding(rewrite, by_loop)
+    queries = roles_of(case.op).m[-1]
+    if is_ragged(case.padded_bounds(padded)[queries]):
+        # IREE cannot vectorize the store that cuts the result back, if it masks the tile too.
+        padded = case.padding(padded, {queries: masked_tile_side(case.op.bounds[queries])})
     masks_keys = is_ragged(case.padded_bounds(padded)[roles_of(case.op).k2[-1]])
     return padded._replace(fused=() if masks_keys else (_QUERY,))
 
@@ -160,7 +164,7 @@ PAD_HEAD: RewriteRule = Rule(
     symptom="An attention gets no MMA if its head is no multiple of 16, such as 40. With an odd "
     "multiple, such as 80, its loads are narrow, and it takes more than twice the time.",
     remedy="Q, K and V are padded with zeros to a head that is a multiple of 32, and the result is "
-    "cut back. An odd multiple of 16 is padded only if there may be 256 keys or more.",
+    "cut back. Ragged queries are then padded too. An odd multiple of 16 is padded only if there may be 256 keys or more.",
     example=("attention 1x2x256x256x40", "mi300x"),
 )
 
