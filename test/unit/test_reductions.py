@@ -68,7 +68,7 @@ def heuristic(policy, target="mi300x"):
 
 # A rule, a program on which it fires, and one like it that stock compiles well.
 RULES = [
-    ("elementwise.whole_rows", softmax(4, 50257), softmax(4, 257)),
+    ("elementwise.whole_rows", softmax(4, 50257), softmax(4, 101)),
     ("elementwise.whole_rows", softmax(256, 4096, "km"), softmax(256, 64, "km")),
     ("reduction.first_index", best_of(1024, m=4096), best_of(256, m=4096)),
     ("elementwise.unstepped_row", best_of(101), best_of(10)),

@@ -132,8 +132,8 @@ PAD_LENGTHS: RewriteRule = Rule(
     fix=_pad_lengths,
     symptom="No config gives an attention MMA if its queries and its keys are both dynamic or "
     "ragged, as in a self-attention of length 197.",
-    remedy="The queries are padded with zeros to a multiple of up to 64, or of 16 if `--input` gives "
-    "no more than that. The result is cut back. If the attention has a "
+    remedy="The queries are padded with zeros to a multiple of up to 64, or of 16 if `--input` "
+    "gives no more than that. The result is cut back. If the attention has a "
     "mask, and may have over 128 keys, those are padded too, and the mask hides the new ones. It "
     "is left as it is if `--input` makes it so small that the launches would cost more.",
     example=("attention 1x2x197x197x64", "mi300x"),
@@ -164,7 +164,8 @@ PAD_HEAD: RewriteRule = Rule(
     symptom="An attention gets no MMA if its head is no multiple of 16, such as 40. With an odd "
     "multiple, such as 80, its loads are narrow, and it takes more than twice the time.",
     remedy="Q, K and V are padded with zeros to a head that is a multiple of 32, and the result is "
-    "cut back. Ragged queries are then padded too. An odd multiple of 16 is padded only if there may be 256 keys or more.",
+    "cut back. Ragged queries are then padded too. An odd multiple of 16 is padded only if there "
+    "may be 256 keys or more.",
     example=("attention 1x2x256x256x40", "mi300x"),
 )
 
