@@ -2,10 +2,15 @@
 
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from iree_heur import HeurError, compile_model, write_spec
+from iree_heur.drivers.kernels.repair import repaired
+from iree_heur.policy.policy import built_in
+from iree_heur.toolchain.kernels import Kernel
+from iree_heur_testing.deciding import items_of
 from iree_heur_testing.run import CASES, EXAMPLE, file, heur, program, rows
 
 MI300X = ["--iree-hal-target-device=hip", "--iree-rocm-target=mi300x"]
@@ -37,11 +42,10 @@ def test_a_config_of_the_users_own_is_reported_and_only_verify_replaces_it():
     assert "1 replaced" in compile_model(arguments, policy, verify=True).notes[-1]
 
 
-@pytest.mark.slow
 def test_the_search_for_a_healthy_config_gives_up_on_a_kernel_that_always_times_out():
-    problem = "4096x4096x4096", "-t", "mi300x", "--timeout", "0.01"
-    (row,) = rows("check", *problem, "-p", "tuned", status=1)
-    assert "none of 6 other candidates" in row["compile_would"]
+    hanging = SimpleNamespace(kernels=lambda requests, run: [Kernel("timeout")] * len(requests))
+    (repair,) = repaired(items_of("4096x4096x4096", "mi300x"), built_in("tuned"), hanging, False)
+    assert repair.outcome() == "none of 6 other candidates is healthy"
 
 
 def test_only_tuned_verifies_unasked():
