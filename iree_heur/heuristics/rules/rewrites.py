@@ -133,9 +133,9 @@ PAD_LENGTHS: RewriteRule = Rule(
     symptom="No config gives an attention MMA if its queries and its keys are both dynamic or "
     "ragged, as in a self-attention of length 197.",
     remedy="The queries are padded with zeros to a multiple of up to 64, or of 16 if `--input` "
-    "gives no more than that. The result is cut back. If the attention has a "
-    "mask, and may have over 128 keys, those are padded too, and the mask hides the new ones. It "
-    "is left as it is if `--input` makes it so small that the launches would cost more.",
+    "gives no more than that. The result is cut back. If the attention has a mask, and may have "
+    "over 128 keys, those are padded too, and the mask hides the new ones. It is left as it is if "
+    "`--input` makes it so small that the launches would cost more.",
     example=("attention 1x2x197x197x64", "mi300x"),
 )
 
