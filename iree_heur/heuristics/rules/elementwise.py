@@ -83,8 +83,9 @@ def _whole_rows(case: ElementwiseCase, plan: ElementwisePlan) -> str | None:
     rows = prod(filter(None, plan.thread))
     for op in sorted(others, key=lambda op: -extent(op.bounds, op.reductions)):
         length = extent(op.bounds, op.reductions)
-        is_computed = any(operand.source == GENERIC for operand in op.inputs)
-        most = min(WHOLE_ROWS.value(case), _MOST_COMPUTED if is_computed else rows * length)
+        most = WHOLE_ROWS.value(case)
+        if any(operand.source == GENERIC for operand in op.inputs):
+            most = min(most, _MOST_COMPUTED)
         is_too_many = len(op.reductions) > 1 or rows * length > most
         if (length == DYNAMIC or is_too_many) and can_share_rows(case):
             count = "any number of" if length == DYNAMIC else f"{rows} x {length:,}"

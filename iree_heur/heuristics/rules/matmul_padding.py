@@ -28,7 +28,9 @@ def _in_whole_tiles(case: ProgramOp, loops: list[int]) -> dict[int, int]:
     return {loop: masked_tile_side(bounds[loop]) for loop in loops if is_ragged(bounds[loop])}
 
 
-def _padded(case: ProgramOp, rewrite: Rewrite, by_loop: dict[int, int]) -> Rewrite:
+def _padded(
+    case: ProgramOp, rewrite: Rewrite, by_loop: dict[int, int], why: str
+) -> Change[Rewrite]:
     """Along a padded axis each load is of one element, and each tile of the result repeats it.
 
     So an operand that is contiguous along such an axis is copied first, unless the matmul is small.
@@ -42,7 +44,8 @@ def _padded(case: ProgramOp, rewrite: Rewrite, by_loop: dict[int, int]) -> Rewri
         for number, operand in enumerate(case.op.inputs)
         if is_small or operand.loops[-1] not in by_loop
     )
-    return case.padding(rewrite, by_loop)._replace(fused=tuple(fused))
+    padded = case.padding(rewrite, by_loop)._replace(fused=tuple(fused))
+    return Change(padded, f"{why}, so the operands are padded to whole tiles")
 
 
 def _depth_padding(case: ProgramOp) -> dict[int, int]:
@@ -64,8 +67,7 @@ def _dynamic_depth(case: ProgramOp, rewrite: Rewrite) -> str | None:
 
 
 def _pad_depth(case: ProgramOp, rewrite: Rewrite, why: str) -> Change[Rewrite]:
-    text = f"{why}, so the operands are padded to whole tiles"
-    return Change(_padded(case, rewrite, _depth_padding(case)), text)
+    return _padded(case, rewrite, _depth_padding(case), why)
 
 
 PAD_DEPTH: RewriteRule = Rule(
@@ -98,8 +100,7 @@ def _dynamic_rows(case: ProgramOp, rewrite: Rewrite) -> str | None:
 
 
 def _pad_rows(case: ProgramOp, rewrite: Rewrite, why: str) -> Change[Rewrite]:
-    text = f"{why}, so the operands are padded to whole tiles"
-    return Change(_padded(case, rewrite, _in_whole_tiles(case, _sides(case))), text)
+    return _padded(case, rewrite, _in_whole_tiles(case, _sides(case)), why)
 
 
 PAD_ROWS: RewriteRule = Rule(

@@ -68,15 +68,14 @@ class Reduction(Strategy[ReductionCase, ReductionPlan, ReductionConfig]):
             if op.reductions:
                 walked = [loop in op.reductions for loop in range(len(op.bounds))]
             spread = steps.spread(case, plan, member)
+            sums = plan.running_sums if op.reductions else 1
             tiling = OpTiling(
                 position=member.position,
                 reduces=bool(op.reductions),
                 walked=tuple(walked),
                 loop=member.shared_loop,
                 spread=spread,
-                step=spread.step * (plan.running_sums if op.reductions else 1)
-                if plan.threads
-                else 0,
+                step=spread.step * sums if plan.threads else 0,
             )
             (root if op is case.root else others).append(tiling)
         if plan.masked or plan.tiles_stored:  # IREE never selects a masked step
