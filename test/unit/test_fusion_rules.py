@@ -1,10 +1,12 @@
-"""Each rule of `tuned` for ops that share a kernel with a matmul or a convolution."""
+"""Rules of `tuned` whose faults show once a kernel is compiled, mostly those of fused ops."""
 
 import pytest
 
 from iree_heur_testing.builder import Program, conversion
 from iree_heur_testing.layers import onnx_text, product
 from iree_heur_testing.run import CASES, file, rows
+
+FP8_DECODE = "attention 32x8x1x1024x128 f8E4M3FN"
 
 
 def ragged_layer_with_an_activation():
@@ -50,6 +52,8 @@ def test_a_healthy_kernel_beside_a_fault_is_left_alone(program, target):
         ("mend.default.stored_init", "false", "grouped_conv_bias.mlir", "mi300x"),
         ("mend.default.long_epilogue", "0", ragged_layer_with_an_activation, "mi355x"),
         ("simt_matmul.default.ragged_epilogue", "false", ragged_layer_from_a_bias, "gfx1100"),
+        ("simt_matmul.default.long_row", "false", lambda: "16x512x256 f32 out=f16", "rx9070xt"),
+        ("attention_reduction.default.narrow_keys", "false", lambda: FP8_DECODE, "rx9070xt"),
         ("elementwise.default.whole_words", "false", lambda: "100x64x32 mxfp4", "mi355x"),
         ("simt_matmul.default.outer_steps", "false", "weight_gradient_f32.mlir", "gfx1100"),
         ("reduction.default.strided_operand", "false", "strided_pointwise_conv.mlir", "mi300x"),

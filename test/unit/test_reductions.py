@@ -240,6 +240,21 @@ def test_exported_norms_are_healthy_and_right(kind, wanted, target):
     assert {(row["numbers"], row["finding"]) for row in checked} == {("right", None)}
 
 
+@pytest.mark.parametrize(
+    ("program", "target", "rule"),
+    [
+        ("softmax 4096x49 f16", "mi300x", "whole_rows"),  # a thread's 8 packed rows
+        (CASES / "rules" / "held_row.mlir", "gfx1100", "held_row"),
+        (CASES / "unhealthy" / "split_narrow_sum.mlir", "mi355x", "short_sums"),  # a unit loop
+    ],
+)
+def test_short_rows_are_healthy_and_right(program, target, rule):
+    arguments = "-t", target, "-p", "tuned", "--iree-opt-level=O3", "--timeout", "10"
+    checked = rows("check", "--run", program, *arguments)
+    assert {(row["numbers"], row["finding"]) for row in checked} == {("right", None)}
+    assert any(rule in (row["mends"] or "") for row in checked)
+
+
 def test_a_narrow_sum_of_a_stored_product_compiles_and_is_right_by_default():
     path = CASES / "unhealthy" / "stored_column_sum.mlir"
     (row,) = rows("check", "--run", path, "-t", "mi300x", "--iree-opt-level=O3", "-p", "safe")

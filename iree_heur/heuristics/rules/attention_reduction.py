@@ -1,13 +1,44 @@
 """Rules for an attention without MMA."""
 
+from collections.abc import Callable
 from math import gcd, prod
 
-from iree_heur.heuristics.rules.rule import Change, Rule
+from iree_heur.heuristics.rules.rule import Change, Replan, Rule
 from iree_heur.heuristics.stock.attention.case import AttentionCase
 from iree_heur.heuristics.stock.attention.reduction import NAMESPACE, share_out
 from iree_heur.heuristics.stock.attention.reduction import AttentionReductionPlan as Plan
 from iree_heur.heuristics.stock.attention.tables import AttentionReductionSeeds
-from iree_heur.model.problem import DYNAMIC
+from iree_heur.model.problem import DYNAMIC, extent
+
+_SEEDED_BITS, _MOST_KEY_ELEMENTS = 16, 64  # what IREE's seeds give a lane in f16
+
+
+def _too_many_widened(case: AttentionCase, plan: Plan) -> str | None:
+    held = extent(case.bounds, case.loops.k1) // prod(plan.k1_lanes)
+    if case.key.bits < _SEEDED_BITS and held > _MOST_KEY_ELEMENTS and not case.target.is_nvidia:
+        return f"a lane would widen {held} elements of a key, so more lanes share each key"
+    return None
+
+
+def _with_fewer_loads(
+    inherited: Callable[[AttentionCase], AttentionReductionSeeds], case: AttentionCase
+) -> AttentionReductionSeeds:
+    seeds = inherited(case)
+    most = max(_MOST_KEY_ELEMENTS * case.key.bits // seeds.load_bits, 1)
+    return seeds._replace(key_vectors=min(seeds.key_vectors, most))
+
+
+NARROW_KEYS = Rule(
+    key="attention_reduction.narrow_keys",
+    harm="spill",
+    kinds=("attention_reduction",),
+    detect=_too_many_widened,
+    fix=lambda case, plan, why: Replan(why, {"seeds": _with_fewer_loads}),
+    symptom="IREE counts a lane's share of a key in loads. In an 8-bit type that is twice the "
+    "elements of a 16-bit one, and they spill once they are widened.",
+    remedy="On AMD targets, a lane takes at most 64 elements of a key.",
+    example=("attention 4x8x1x1024x128 f8E4M3FN", "rx9070xt"),
+)
 
 
 def _overrun(case: AttentionCase, plan: Plan) -> str | None:
@@ -147,4 +178,4 @@ BOUNDED_KEYS = Rule(
     example=("unhealthy/bounded_pages.mlir", "gfx1100"),
 )
 
-RULES = (WHOLE_STEPS, WHOLE_COLUMNS, BOUNDED_KEYS, LANE_FOR_EACH_SUBGROUP)
+RULES = (NARROW_KEYS, WHOLE_STEPS, WHOLE_COLUMNS, BOUNDED_KEYS, LANE_FOR_EACH_SUBGROUP)

@@ -17,7 +17,7 @@ from iree_heur.model.trace import Trace
 
 Elements = Annotated[int, Range(0, 2**40)]
 _WORD_BITS = 32
-_MOST_COMPUTED = 128  # elements of a row that the thread first computes, and then reduces
+_MOST_CONVERTED = 128  # elements that a thread first computes or unpacks, and then reduces
 
 
 class HasGraph(AnyCase, Protocol):
@@ -84,8 +84,9 @@ def _whole_rows(case: ElementwiseCase, plan: ElementwisePlan) -> str | None:
     for op in sorted(others, key=lambda op: -extent(op.bounds, op.reductions)):
         length = extent(op.bounds, op.reductions)
         most = WHOLE_ROWS.value(case)
-        if any(operand.source == GENERIC for operand in op.inputs):
-            most = min(most, _MOST_COMPUTED)
+        is_packed = rows > 1 and any(operand.bits < _WORD_BITS for operand in op.inputs)
+        if is_packed or any(operand.source == GENERIC for operand in op.inputs):
+            most = min(most, _MOST_CONVERTED)
         is_too_many = len(op.reductions) > 1 or rows * length > most
         if (length == DYNAMIC or is_too_many) and can_share_rows(case):
             count = "any number of" if length == DYNAMIC else f"{rows} x {length:,}"
@@ -105,9 +106,46 @@ WHOLE_ROWS: Rule[ElementwiseCase, ElementwisePlan] = Rule(
     "vector, since only the root gets a step. So does one whose sum has a producer that is also "
     "stored. That spills or fails, or the compiler does not finish.",
     remedy="If a thread would hold more elements than the key's value, threads share each row. "
-    "So they do for over 128 elements that the kernel computes, and for rows that are dynamic or "
-    "span several loops.",
+    "So they do for over 128 elements that the kernel computes, or that lie in several rows of a "
+    "type under 32 bits, and for rows that are dynamic or span several loops.",
     example=("softmax 4x50257", "mi300x"),
+)
+
+
+def _steps_through_a_held_row(case: ElementwiseCase, plan: ElementwisePlan) -> str | None:
+    nodes, root = case.graph.nodes, case.root
+    computed = (nodes[one.producer] for one in root.inputs if one.producer is not None)
+    if not (root.reductions and any(op.is_linalg and len(set(op.users)) > 1 for op in computed)):
+        return None
+    step, length = plan.reduction[root.reductions[-1]], case.bounds[root.reductions[-1]]
+    is_one_vector = prod(filter(None, plan.thread)) == 1 and length <= _MOST_CONVERTED
+    if is_one_vector and step < length and step.bit_count() > 1:
+        return f"steps of {step} would be picked out of a computed row through scratch"
+    return None
+
+
+def _take_one_step(
+    case: ElementwiseCase, plan: ElementwisePlan, why: str
+) -> Change[ElementwisePlan]:
+    loop = case.root.reductions[-1]
+    return Change(_with_step(plan, loop, case.bounds[loop]), f"{why}, so it is taken whole")
+
+
+def _with_step(plan: ElementwisePlan, loop: int, step: int) -> ElementwisePlan:
+    return plan._replace(reduction=(*plan.reduction[:loop], step, *plan.reduction[loop + 1 :]))
+
+
+HELD_ROW = Rule(
+    key="elementwise.held_row",
+    harm="spill",
+    kinds=("elementwise",),
+    detect=_steps_through_a_held_row,
+    fix=_take_one_step,
+    symptom="A thread holds its one computed row as a vector if that has at most 128 elements and "
+    "a later op reads it too, as in a norm at O3. A step that is no power of two may then be "
+    "picked out of it through scratch.",
+    remedy="The thread sums the row in one step.",
+    example=("rules/held_row.mlir", "gfx1100"),
 )
 
 
@@ -131,9 +169,7 @@ def _take_whole_words(
     case: ElementwiseCase, plan: ElementwisePlan, why: str
 ) -> Change[ElementwisePlan]:
     loop, step = case.root.reductions[-1], _word_step(case)
-    reduction = (*plan.reduction[:loop], step, *plan.reduction[loop + 1 :])
-    text = f"{why}, so it takes {step} elements at a time"
-    return Change(plan._replace(reduction=reduction), text)
+    return Change(_with_step(plan, loop, step), f"{why}, so it takes {step} elements at a time")
 
 
 WHOLE_WORDS = Rule(
@@ -180,4 +216,4 @@ LONE_ROW = Rule(
     example=("rules/lone_row.mlir", "mi300x"),
 )
 
-RULES = (UNSTEPPED_ROW, WHOLE_ROWS, WHOLE_WORDS, LONE_ROW)
+RULES = (UNSTEPPED_ROW, WHOLE_ROWS, HELD_ROW, WHOLE_WORDS, LONE_ROW)

@@ -56,11 +56,12 @@ def _longest_sum(case: ReductionCase, plan: ReductionPlan) -> int:
     spread_of = case.context.steps(NAMESPACE).spread
 
     def lengths() -> Iterable[int]:
-        for member in case.members:
+        for member in case.members_under(plan):
             if _is_narrow_sum(member.op):
                 spread = spread_of(case, plan, member)
                 steps = ceil_div(member.length, spread.step * plan.running_sums)
-                outer = extent(member.op.bounds, member.op.reductions[:-1])
+                others = (loop for loop in member.op.reductions if loop != member.shared_loop)
+                outer = extent(member.op.bounds, tuple(others))
                 yield outer * steps * ceil_div(spread.loads, _ELEMENTS_IN_A_TERM)
 
     return max(lengths(), default=0)

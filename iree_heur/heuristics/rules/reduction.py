@@ -185,7 +185,7 @@ ROW_REGISTERS: ReductionRule = Rule(
 
 def _shares_a_unit_loop(case: ReductionCase, plan: ReductionPlan) -> str | None:
     root = case.root
-    if len(root.reductions) > 1 and root.bounds[root.reductions[-1]] == 1:
+    if len(root.reductions) > 1 and root.bounds[root.reductions[-1]] == 1 and not plan.masked:
         return "IREE would share out the innermost loop, which has one step"
     return None
 
@@ -198,7 +198,8 @@ UNIT_LOOP: ReductionRule = Rule(
     fix=skip,
     symptom="A reduction fails to distribute if the innermost of its several loops has size 1, as "
     "IREE's own split reduction can leave it.",
-    remedy="Each thread takes a row.",
+    remedy="Each thread takes a row. Where another rule makes threads share the rows, they share "
+    "the longest loop.",
     example=("unhealthy/split_layer_norm.mlir", "mi355x"),
 )
 
@@ -208,7 +209,7 @@ def _one_masked_step(case: ReductionCase, plan: ReductionPlan) -> str | None:
         return None
     summed = (
         operand
-        for member in case.members
+        for member in case.members_under(plan)
         for operand in member.op.inputs
         if member.op.reductions and member.shared_loop in operand.loops
     )

@@ -153,6 +153,30 @@ RAGGED_EPILOGUE = Rule(
 )
 
 
+def _long_row_meets_an_epilogue(case: Case, plan: Tiling) -> str | None:
+    """Where one thread has the tile's whole row, its place is static, and registers hold it."""
+    if not (_is_whole(case, plan) and _has_epilogue(case)):
+        return None
+    n = case.op.parallel[-1]
+    if _LARGEST_VECTOR < plan.thread[n] < min(plan.workgroup[n], case.op.bounds[n]):
+        return f"a thread's row of {plan.thread[n]} sums would meet the epilogue in scratch"
+    return None
+
+
+LONG_ROW = Rule(
+    key="simt_matmul.long_row",
+    harm="spill",
+    kinds=("simt_matmul",),
+    detect=_long_row_meets_an_epilogue,
+    fix=_take_short_columns,
+    candidates="mend",
+    symptom="Without MMA, a thread's row of over 64 sums is no single vector. If an epilogue "
+    "follows, and threads divide the tile's columns, the row spills or goes through scratch.",
+    remedy="A thread takes a short column.",
+    example=("16x512x256 f32 out=f16", "rx9070xt"),
+)
+
+
 def _unrolled_loops(case: Case, plan: Tiling) -> str | None:
     steps, outer = dict(enumerate(plan.reduction)), case.op.reductions[:-1]
     if any(case.op.bounds[loop] != 1 and steps.get(loop) == 0 for loop in outer):
@@ -178,4 +202,4 @@ OUTER_STEPS = Rule(
     example=("programs/weight_gradient_f32.mlir", "gfx1100"),
 )
 
-RULES = (PRIVATE_SUMS, DYNAMIC_DEPTH, RAGGED_EPILOGUE, OUTER_STEPS)
+RULES = (PRIVATE_SUMS, DYNAMIC_DEPTH, RAGGED_EPILOGUE, LONG_ROW, OUTER_STEPS)

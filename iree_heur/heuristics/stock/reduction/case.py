@@ -71,6 +71,15 @@ class ReductionCase(NamedTuple):
     def load_bits(self) -> int:
         return self.rules.load_bits or self.target.load_bits or self.rules.assumed.load_bits
 
+    @property
+    def masked_root(self) -> Member:
+        root = next(member for member in self.members if member.op is self.root)
+        return root.past_a_unit_loop()
+
+    def members_under(self, plan: "ReductionPlan") -> tuple[Member, ...]:
+        """IREE never selects a masked step, so such a plan is free to share another loop."""
+        return tuple(map(Member.past_a_unit_loop, self.members)) if plan.masked else self.members
+
     def or_assumed(self, size: int) -> int:
         return self.rules.assumed.length if size == DYNAMIC else size
 

@@ -69,10 +69,11 @@ def rows(case: ReductionCase, threads: int, tile: Sizes) -> str:
 def steps(case: ReductionCase, config: ReductionConfig) -> Iterator[Event]:
     tilings = {tiling.position: tiling for tiling in (config.root, *config.others)}
     for member in case.members:
-        spread = tilings[member.position].spread
-        masked = ", masked" if case.or_assumed(member.length) % spread.step else ""
+        tiling = tilings[member.position]
+        spread, length = tiling.spread, member.op.bounds[tiling.loop]
+        masked = ", masked" if case.or_assumed(length) % spread.step else ""
         yield Event(
             "step",
-            f"{member.op.describe()}: {spread.step:,} of {_count(member.length)}{masked} "
+            f"{member.op.describe()}: {spread.step:,} of {_count(length)}{masked} "
             f"({spread.subgroups} subgroups x {spread.lanes} lanes x {spread.loads} elements)",
         )

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from iree_heur.heuristics.strategy import NotApplicable
 from iree_heur.model.graph import FILL, STORES, Graph, Op
+from iree_heur.model.problem import Sizes
 
 _LOOP, _LOOP_STORE = "scf.forall", "tensor.parallel_insert_slice"
 _Loop = tuple[int, int]  # an op's index, and one of its loops
@@ -16,17 +17,27 @@ class Member(NamedTuple):
     position: int  # among the dispatch's compute ops
     op: Op
     rows: tuple[int | None, ...]  # for each loop, the root's parallel loop that it runs with
+    shared_loop: int  # the one that the threads share; IREE takes the last of `walked_loops`
 
     @property
-    def shared_loop(self) -> int:
-        """The loop that the threads share: the last that is reduced, or that is not a row."""
-        if self.op.reductions:
-            return self.op.reductions[-1]
-        return max(loop for loop, row in enumerate(self.rows) if row is None)
+    def walked_loops(self) -> Sizes:
+        return _walked_loops(self.op, self.rows)
 
     @property
     def length(self) -> int:
         return self.op.bounds[self.shared_loop]
+
+    def past_a_unit_loop(self) -> "Member":
+        """IREE cannot distribute a loop of size 1, so the longest static one takes its place."""
+        if self.length != 1:
+            return self
+        longest = max(reversed(self.walked_loops), key=self.op.bounds.__getitem__)
+        return self._replace(shared_loop=longest)
+
+
+def _walked_loops(op: Op, rows: tuple[int | None, ...]) -> Sizes:
+    """Those that are reduced, or else those that are not rows."""
+    return op.reductions or tuple(loop for loop, row in enumerate(rows) if row is None)
 
 
 def members(graph: Graph) -> tuple[Member, ...]:
@@ -47,7 +58,7 @@ def members(graph: Graph) -> tuple[Member, ...]:
         consumed = {use.result for use in op.uses if use.user in stored and use.operand is not None}
         inferred = {loop for result in consumed for loop in op.inits[result].loops}
         if any(row is None and loop not in inferred for loop, row in enumerate(own)):
-            matches.append(Member(position, op, own))
+            matches.append(Member(position, op, own, shared_loop=_walked_loops(op, own)[-1]))
     return tuple(matches)
 
 

@@ -62,17 +62,14 @@ class Reduction(Strategy[ReductionCase, ReductionPlan, ReductionConfig]):
         """IREE: `populateConfigInfo`, ReductionConfigUtils.cpp"""
         steps = case.context.steps(NAMESPACE)
         root, others = list[OpTiling](), list[OpTiling]()
-        for member in case.members:
+        for member in case.members_under(plan):
             op = member.op
-            walked = [row is None for row in member.rows]
-            if op.reductions:
-                walked = [loop in op.reductions for loop in range(len(op.bounds))]
             spread = steps.spread(case, plan, member)
             sums = plan.running_sums if op.reductions else 1
             tiling = OpTiling(
                 position=member.position,
                 reduces=bool(op.reductions),
-                walked=tuple(walked),
+                walked=tuple(loop in member.walked_loops for loop in range(len(op.bounds))),
                 loop=member.shared_loop,
                 spread=spread,
                 step=spread.step * sums if plan.threads else 0,
@@ -98,9 +95,9 @@ class Reduction(Strategy[ReductionCase, ReductionPlan, ReductionConfig]):
         return Footprint(case.root.bounds, config.workgroup)
 
     def read_plan(self, case: ReductionCase, fields: ConfigFields) -> ReductionPlan | None:
-        loop = case.root.reductions[-1]
+        last, loop = case.root.reductions[-1], case.masked_root.shared_loop
         steps, loads = fields.sizes("partial_reduction"), fields.sizes("thread")
-        if fields.pipeline != "VectorDistribute" or min(len(steps), len(loads)) <= loop:
+        if fields.pipeline != "VectorDistribute" or min(len(steps), len(loads)) <= last:
             return None
         step, loads_per_thread = max(steps[loop], 1), max(loads[loop], 1)
         sums = max(step // loads_per_thread, 1)
@@ -109,7 +106,7 @@ class Reduction(Strategy[ReductionCase, ReductionPlan, ReductionConfig]):
             running_sums=max(sums // case.target.max_threads, 1),
             loads=loads_per_thread,
             workgroup=fields.sizes("workgroup"),
-            masked=case.or_assumed(case.root.bounds[loop]) % step != 0,
+            masked=case.or_assumed(case.root.bounds[last]) % step != 0,
             one_lane=step == 1,
         )
 
