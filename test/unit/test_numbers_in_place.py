@@ -16,7 +16,8 @@ from iree_heur.policy.loading import load_policy
 from iree_heur_testing import in_place
 from iree_heur_testing.builder import Program
 from iree_heur_testing.families import reductions
-from iree_heur_testing.run import file, heur
+from iree_heur_testing.run import CASES, file, heur
+from iree_heur_testing.run import rows as table_rows
 
 SAFE = load_policy("safe")
 SPLIT = "--iree-dispatch-creation-enable-split-reduction"
@@ -177,3 +178,11 @@ def test_a_racing_load_is_a_fault_only_if_its_value_is_used():
     assert "race" in verdict.of_executable(*dispatch, code._replace(assembly=shifted)).detail
     program = file("conv.mlir", shape.program(machine.target))
     heur("run", program, "-t", "mi355x")
+
+
+@pytest.mark.parametrize("width", [96, 1030, 4096])
+def test_threads_that_share_a_scatters_slices_add_up_repeated_rows(width):
+    text = (CASES / "rules" / "shared_slices.mlir").read_text().replace("1024", str(width))
+    program = file("scatter.mlir", text.replace("240x", "24x").replace("100x", "5x"))
+    (row,) = table_rows("check", "--run", program, "-t", "gfx1100", "-p", "tuned")
+    assert (row["numbers"], row["mends"]) == ("right", "shared_slices")

@@ -48,6 +48,11 @@ def test_a_matmul_with_few_results_keeps_the_config_of_a_reduction(tokens, has_m
     assert ("MFMA" in row["config"]) == has_mma
 
 
+def test_few_results_get_the_matrix_units_where_stock_would_make_no_reduction():
+    (row,) = rows("explain", "conv ?3x14x14x32 by 32x1x1 bf16 s2", "-t", "gfx1100", "-p", "tuned")
+    assert "WMMA" in row["config"]
+
+
 @pytest.mark.parametrize(
     ("queries", "keys", "hidden"),
     [(20, 150, "least"), (20, 20, "false"), (2, 2048, "minus infinity")],

@@ -32,8 +32,9 @@ def _has_few_results(refusal: Refusal) -> bool:
     root, expected = refusal.dispatch.graph.root_op, refusal.dispatch.expected_bounds
     if not (root and root.contraction and len(expected) == len(root.bounds)):
         return False
-    # If only a batch is dynamic, IREE would give it one thread for each result.
-    if extent(root.bounds, root.contraction.m + root.contraction.n) != DYNAMIC:
+    # IREE makes no reduction of it if only a batch is dynamic, or if it has two loops to tile.
+    sizes = [root.bounds[loop] for loop in root.contraction.m + root.contraction.n]
+    if DYNAMIC not in sizes or sum(size > 1 for size in sizes) >= 2:
         return False
     return is_faster_as_a_reduction(root._replace(bounds=expected), refusal.context)
 
@@ -98,8 +99,8 @@ DYNAMIC_SIZE: Rule[Refusal, None] = Rule(
     remedy="It gets a padded tile, which is right at every size. The tile is the "
     "one that the policy would choose for the sizes of `--input`. Without those it is sized for "
     "the key's value, or for the program's own upper bound if that is less. If `--input` gives it "
-    "only a few thousand results, it keeps stock's config, which is then faster. A dynamic K needs "
-    "[`rewrite.pad_depth`](#rewritepad_depth).",
+    "only a few thousand results, and stock makes it a reduction, it keeps that config, which is "
+    "then faster. A dynamic K needs [`rewrite.pad_depth`](#rewritepad_depth).",
     example=("?512x1536x576 tB", "mi300x"),
 )
 

@@ -1,14 +1,16 @@
-"""A rule against races in ops that update their result in place."""
+"""Rules for ops that update their result in place, which threads cannot share freely."""
 
-from math import prod
+from math import gcd, prod
 from typing import Any
 
-from iree_heur.heuristics.rules.rule import Change, Rule
+from iree_heur.heuristics.rules.rule import Change, Rule, Use
 from iree_heur.heuristics.stock.simt.config import Tiling
 from iree_heur.heuristics.stock.simt.loops import FFT
 from iree_heur.heuristics.stock.simt.strategy import SimtCase
 from iree_heur.model.graph import SCATTER, Graph, Op
+from iree_heur.model.problem import DYNAMIC, Sizes, ceil_div
 
+_WIDEST_VECTOR = 4  # elements of a slice
 _SCAN = "iree_linalg_ext.scan"
 _ALWAYS_IN_PLACE = frozenset(
     f"iree_linalg_ext.{name}" for name in ("topk", "topk_v2", "sort", "fft", "arg_compare")
@@ -62,4 +64,51 @@ IN_PLACE = Rule(
     example=("rules/in_place.mlir", "mi300x"),
 )
 
-RULES = (IN_PLACE,)
+
+def _slice_of(scatter: Op) -> Sizes:
+    """The sizes of what each index moves."""
+    return scatter.bounds[scatter.attribute("batch_rank") :]
+
+
+def _one_thread_scatters(case: SimtCase[Any], plan: Tiling) -> str | None:
+    """A fused op would be shared in another way, and elements under a byte would share stores."""
+    op = case.op
+    if op.name != SCATTER or len(case.graph.ops) > 1 or case.target.is_nvidia:
+        return None
+    sizes = _slice_of(op)
+    if not op.reductions or op.inits[0].bits < 8 or DYNAMIC in sizes or prod(sizes) < 2:
+        return None
+    return f"one thread would move all {prod(sizes):,} elements of each slice"
+
+
+def _columns_for_threads(case: SimtCase[Any]) -> Tiling:
+    """IREE spreads no loop behind a sequential one over workgroups, so there is just one."""
+    sizes, target = _slice_of(case.op), case.target
+    vector = gcd(sizes[-1], _WIDEST_VECTOR) if prod(sizes) > target.max_threads else 1
+    subgroups = ceil_div(prod(sizes) // vector, target.subgroup_size)
+    return Tiling(
+        threads=(min(subgroups * target.subgroup_size, target.max_threads), 1, 1),
+        workgroup=(0,) * len(case.op.bounds),
+        thread=(0,) * len(case.op.reductions) + (1,) * (len(sizes) - 1) + (vector,),
+    )
+
+
+def _share_the_slices(case: SimtCase[Any], plan: Tiling, why: str) -> Use:
+    return Use("scatter", f"{why}, so each thread takes its own columns", _columns_for_threads)
+
+
+SHARED_SLICES = Rule(
+    key="catch_all.shared_slices",
+    harm="slow",
+    kinds=("catch_all",),
+    detect=_one_thread_scatters,
+    fix=_share_the_slices,
+    symptom="A scatter whose indices may repeat gets one thread, however wide its slices are, as "
+    "when a mixture of experts adds up its results.",
+    remedy="On AMD targets, the threads of one workgroup share each static slice, if the scatter "
+    "is alone in its dispatch. Each walks all the indices in order, and none meets another's "
+    "columns.",
+    example=("rules/shared_slices.mlir", "mi300x"),
+)
+
+RULES = (SHARED_SLICES, IN_PLACE)

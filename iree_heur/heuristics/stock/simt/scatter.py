@@ -1,4 +1,4 @@
-"""Scatters whose indices are unique, so that threads may write side by side."""
+"""Scatters whose threads write side by side. IREE asks for unique indices."""
 
 from collections.abc import Callable
 from math import gcd
