@@ -25,6 +25,7 @@ ARG_COMPARE = "iree_linalg_ext.arg_compare"
 MAP_STORE = "iree_linalg_ext.map_store"
 CUSTOM_OP = "iree_linalg_ext.custom_op"
 ONLINE_ATTENTION = "iree_linalg_ext.online_attention"
+WORKLOAD_ORDINAL = "iree_tensor_ext.dispatch.workload.ordinal"
 ATTENTIONS = frozenset({"iree_linalg_ext.attention", ONLINE_ATTENTION})
 RESHAPES = frozenset({"tensor.expand_shape", "tensor.collapse_shape"})
 STORES = frozenset({"iree_tensor_ext.dispatch.tensor.store", "iree_codegen.store_to_buffer"})

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from iree.compiler import ir, passmanager
 
 from iree_heur.drivers.host.commands import CannotFollow
+from iree_heur.model.graph import WORKLOAD_ORDINAL
 
 Number = int | float
 _FOLDED_DIALECTS = ("arith.", "affine.", "math.", "index.")
@@ -13,7 +14,7 @@ _FOLDED_OPS = ("util.align", "util.range.min", "util.range.max", "util.switch", 
 IDENTITIES = (
     "util.assume.int",
     "util.optimization_barrier",
-    "iree_tensor_ext.dispatch.workload.ordinal",
+    WORKLOAD_ORDINAL,
 )
 
 

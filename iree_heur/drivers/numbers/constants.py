@@ -13,6 +13,7 @@ from iree_heur.drivers.numbers import requirements, sizes
 from iree_heur.drivers.numbers.sizes import PUSH_CONSTANT, SUBSPAN, Constants, Sizer, Subspan
 from iree_heur.emulator.errors import NotRun
 from iree_heur.ir.read import walk
+from iree_heur.model.graph import WORKLOAD_ORDINAL
 from iree_heur.model.problem import bit_width, ceil_div
 
 _DEFAULT_SIZE = 128
@@ -210,11 +211,11 @@ def _assumptions_of(op: ir.Operation) -> Iterator[tuple[ir.Value, Assumption]]:
         with suppress(KeyError):
             bits = _HALF[str(op.results[0].type)]
             yield op.operands[0], Assumption(bits, bits, 1)
-    elif op.name in (SUBSPAN, sizes.WORKLOAD_ORDINAL):
+    elif op.name in (SUBSPAN, WORKLOAD_ORDINAL):
         yield from ((operand, _ANY) for operand in op.operands)
 
 
 def _sizes_of(op: ir.Operation) -> list[ir.Value]:
     if op.name == SUBSPAN:
         return list(op.operands)[op.attributes["operandSegmentSizes"][0] :]
-    return list(op.operands) if op.name == sizes.WORKLOAD_ORDINAL else []
+    return list(op.operands) if op.name == WORKLOAD_ORDINAL else []

@@ -16,6 +16,7 @@ from iree_heur.drivers.numbers.loops import Formula, flat, unflat
 from iree_heur.emulator.errors import NotRun
 from iree_heur.ir import standalone
 from iree_heur.ir.read import walk
+from iree_heur.model.graph import WORKLOAD_ORDINAL
 from iree_heur.model.problem import Sizes
 from iree_heur.support import cleanup
 from iree_heur.toolchain import kernels, native
@@ -97,7 +98,7 @@ def function_of(function: ir.Operation, dispatch: Interface, reader: Formulas) -
         elif op.name in LOADS:
             lines += passed.taken(f"%input{len(inputs)}", value)
             inputs.append((passed, reader.of(value)))
-        elif op.name in (sizes.PUSH_CONSTANT, sizes.WORKLOAD_ORDINAL, "memref.dim"):
+        elif op.name in (sizes.PUSH_CONSTANT, WORKLOAD_ORDINAL, "memref.dim"):
             number = reader.sizer.integer(value)
             lines.append(f"{_name(value)} = arith.constant {number} : {value.type}")
         elif not (value and str(value.type).startswith(("memref", "!iree_tensor_ext"))):

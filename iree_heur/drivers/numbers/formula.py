@@ -34,10 +34,11 @@ from iree_heur.emulator.errors import NotRun
 from iree_heur.emulator.formats import Array
 from iree_heur.ir import standalone
 from iree_heur.ir.read import walk
+from iree_heur.model.graph import WORKLOAD_ORDINAL
 from iree_heur.model.problem import Sizes
 from iree_heur.model.target import Target
 
-_UNCHANGED = (*sizes.CASTS, "iree_codegen.load_from_buffer", sizes.WORKLOAD_ORDINAL)
+_UNCHANGED = (*sizes.CASTS, "iree_codegen.load_from_buffer", WORKLOAD_ORDINAL)
 _SINGLE_RESULT_FORMULAS = moves.FORMULAS | indexing.FORMULAS
 _MOST_ITERATIONS = 2**12  # of a split reduction
 

@@ -12,12 +12,12 @@ from iree_heur.drivers.host.folding import IDENTITIES, Folder, is_foldable, sign
 from iree_heur.emulator.errors import NotRun
 from iree_heur.ir import private
 from iree_heur.ir.read import walk
+from iree_heur.model.graph import WORKLOAD_ORDINAL
 from iree_heur.model.problem import Sizes
 
 Constants = tuple[int, ...]  # unsigned 32-bit words, by ordinal
 
 SUBSPAN, PUSH_CONSTANT = "hal.interface.binding.subspan", "hal.interface.constant.load"
-WORKLOAD_ORDINAL = "iree_tensor_ext.dispatch.workload.ordinal"
 SLICES = ("memref.subview", "tensor.extract_slice", "iree_tensor_ext.dispatch.tensor.load")
 CASTS = ("amdgpu.fat_raw_buffer_cast", "memref.assume_alignment", "memref.cast", "tensor.cast")
 EXPANSIONS = ("tensor.expand_shape", "memref.expand_shape")

@@ -13,8 +13,8 @@ from itertools import chain
 from iree.compiler import ir
 
 from iree_heur.ir.read import walk
+from iree_heur.model.graph import WORKLOAD_ORDINAL
 
-_ORDINAL = "iree_tensor_ext.dispatch.workload.ordinal"
 _COUNT = "iree_tensor_ext.dispatch.workgroup_count_from_slice"
 _MARK = "iree-heur ordinal "  # in a location, which lasts where an op is built again
 
@@ -24,7 +24,7 @@ def remember(module: ir.Operation) -> None:
     for executable in _children_named(module, "flow.executable"):
         modules = _children_named(executable, "builtin.module")
         for function in chain.from_iterable(map(walk.functions, modules)):
-            for op in _children_named(function, _ORDINAL):
+            for op in _children_named(function, WORKLOAD_ORDINAL):
                 name = f"{_MARK}{op.attributes['ordinal'].value}"
                 op.location = ir.Location.name(name, op.location, op.context)
 
@@ -48,7 +48,7 @@ def _renumber(function: ir.Operation, count: ir.Operation) -> None:
     """As IREE meant to: the distinct sizes come first, and each ordinal names one of those."""
     operands = list(count.operands)
     distinct = list(dict.fromkeys(operands))
-    for op in _children_named(function, _ORDINAL):
+    for op in _children_named(function, WORKLOAD_ORDINAL):
         if mark := re.search(rf"{_MARK}(\d+)", str(op.location)):
             ordinal = distinct.index(operands[int(mark[1])])
             op.attributes["ordinal"] = ir.Attribute.parse(f"{ordinal} : index", op.context)

@@ -5,6 +5,7 @@ from math import gcd, prod
 
 from iree.compiler import ir
 
+from iree_heur.model.graph import WORKLOAD_ORDINAL
 from iree_heur.model.problem import DYNAMIC, Sizes
 
 _KEEPS_SHAPE = (
@@ -13,7 +14,7 @@ _KEEPS_SHAPE = (
     "memref.assume_alignment",
 )
 _ANY_SIZE = 4096
-_KEEPS_VALUE = ("iree_tensor_ext.dispatch.workload.ordinal",)
+_KEEPS_VALUE = (WORKLOAD_ORDINAL,)
 
 
 def factors(tensor: ir.Value) -> Sizes:

@@ -6,7 +6,16 @@ from typing import NamedTuple
 
 from iree.compiler import ir
 
-from iree_heur.model.graph import CUSTOM_OP, FILL, GENERIC, MAP_STORE, PACK, SCATTER, UNPACK
+from iree_heur.model.graph import (
+    CUSTOM_OP,
+    FILL,
+    GENERIC,
+    MAP_STORE,
+    PACK,
+    SCATTER,
+    UNPACK,
+    WORKLOAD_ORDINAL,
+)
 from iree_heur.model.problem import ceil_div
 
 FUNCTIONS = frozenset({"func.func", "util.func", "gpu.func", "llvm.func"})
@@ -17,7 +26,7 @@ _OTHER_COMPUTE = frozenset(
 # These depend on nothing that is computed, and have no regions.
 _LEAVES = frozenset(
     {"arith.constant", "tensor.empty", "hal.interface.binding.subspan", "util.assume.int"}
-    | {"hal.interface.constant.load", "iree_tensor_ext.dispatch.workload.ordinal"}
+    | {"hal.interface.constant.load", WORKLOAD_ORDINAL}
 )
 _HOLD_NO_COMPUTE = (
     *("arith.", "tensor.", "hal.", "func.", "iree_tensor_ext.", "amdgpu."),

@@ -9,6 +9,7 @@ from iree_heur.drivers.numbers import interface, sizes
 from iree_heur.drivers.numbers.sizes import Sizer
 from iree_heur.ir import standalone
 from iree_heur.ir.read import walk
+from iree_heur.model.graph import WORKLOAD_ORDINAL
 
 
 def of(function: ir.Operation, sizer: Sizer) -> str:
@@ -66,12 +67,12 @@ class _Host:
         value = op.results[0]
         if op.name in (sizes.PUSH_CONSTANT, "memref.dim"):
             self._hide(_name(value), self._sizer.integer(value), str(value.type))
-        elif op.name == sizes.WORKLOAD_ORDINAL:
+        elif op.name == WORKLOAD_ORDINAL:
             same = f"affine.apply affine_map<(d0) -> (d0)>({_name(op.operands[0])})"
             self.lines.append(f"{_name(value)} = {same}")
         else:
             self.lines.append(_printed(op))
-        if op.name in (sizes.WORKLOAD_ORDINAL, "affine.apply"):
+        if op.name in (WORKLOAD_ORDINAL, "affine.apply"):
             self._size_names.setdefault(self._sizer.integer(value), _name(value))
 
     def sized_type(self, tensor: ir.Value) -> str:
