@@ -56,7 +56,7 @@ def main():
             print(
                 "  above: {problem} on {target}, {config}: {floor_us} ({floor_unit})".format(**row)
             )
-    print(f"The first by the estimate has {share_of_best_speed(rows):.1%} of the best speed.\n")
+    print(f"The first by the estimate has {share_of_best_speed(rows):.2%} of the best speed.\n")
     print(tomli_w.dumps(tables))
 
 
