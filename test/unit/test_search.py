@@ -15,19 +15,18 @@ from iree_heur_testing.run import CASES, EXAMPLE, file, heur, program, rows
 
 MI300X = ["--iree-hal-target-device=hip", "--iree-rocm-target=mi300x"]
 SELECTED = ["--compile-to=executable-configurations", "-o", "out.mlir"]
-# With no rewrite, as in a spec, the rules leave this one with spills.
-SPILLING = CASES / "unhealthy" / "dynamic_f8_attention.mlir"
-NO_REWRITE = 'base = "tuned"\nrewrite.default.pad_lengths = false\n'
+RX9070XT = ["--iree-hal-target-device=hip", "--iree-rocm-target=rx9070xt"]
+SPILLING = "attention 2x8x128x128x128 f8E4M3FN"  # on that chip, under the rules alone
 
 
 @pytest.mark.slow
 def test_tuned_replaces_its_own_unhealthy_config_by_default_and_check_says_so():
-    policy = file("mine.toml", NO_REWRITE)
-    said = heur("compile", SPILLING, *MI300X, "-p", policy, *SELECTED).stderr
+    policy, path = file("mine.toml", 'base = "tuned"'), program(SPILLING)
+    said = heur("compile", path, *RX9070XT, "-p", policy, *SELECTED).stderr
     replacement = re.search(r"spills.*; candidate \d+ is healthy, (.*)", said)[1]
-    (row,) = rows("check", SPILLING, "-t", "mi300x", "-p", policy, status=1)
+    (row,) = rows("check", path, "-t", "rx9070xt", "-p", policy, status=1)
     assert row["compile_would"] == f"take {replacement}, which is healthy"
-    unchecked = heur("compile", SPILLING, *MI300X, "-p", policy, "--no-verify", *SELECTED).stderr
+    unchecked = heur("compile", path, *RX9070XT, "-p", policy, "--no-verify", *SELECTED).stderr
     assert "verified" not in unchecked
 
 
@@ -52,6 +51,14 @@ def test_only_tuned_verifies_unasked():
     assert compile_model([EXAMPLE, *MI300X, *SELECTED]).notes == ()
     with pytest.raises(HeurError, match="--strict is a part of --verify"):
         compile_model([EXAMPLE, *MI300X, *SELECTED], "tuned", verify=False, strict=True)
+
+
+@pytest.mark.slow
+def test_a_dynamic_fp8_attention_does_not_spill_without_its_rewrite():
+    path = CASES / "unhealthy" / "dynamic_f8_attention.mlir"
+    setting = "--set", "rewrite.default.pad_lengths=false"  # as in a spec
+    (row,) = rows("check", path, "-t", "mi300x", "-p", "tuned", *setting)
+    assert row["finding"] is None and "narrow_keys" in row["mends"]
 
 
 @pytest.mark.parametrize("name", ["batch_norm", "residual_on_rdna3", "wide_projection"])
