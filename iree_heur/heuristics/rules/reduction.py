@@ -97,7 +97,7 @@ def _later_element_wins(case: ReductionCase, plan: ReductionPlan) -> str | None:
     """IREE merges steps by their position in the step, and not in the row."""
     if case.root.name != ARG_COMPARE:
         return None
-    root = next(member for member in case.members if member.op is case.root)
+    root = case.root_member
     step = case.context.steps(NAMESPACE).spread(case, plan, root).step
     if step == 1 or step >= case.or_assumed(root.length):
         return None

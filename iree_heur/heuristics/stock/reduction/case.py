@@ -72,9 +72,8 @@ class ReductionCase(NamedTuple):
         return self.rules.load_bits or self.target.load_bits or self.rules.assumed.load_bits
 
     @property
-    def masked_root(self) -> Member:
-        root = next(member for member in self.members if member.op is self.root)
-        return root.past_a_unit_loop()
+    def root_member(self) -> Member:
+        return next(member for member in self.members if member.op is self.root)
 
     def members_under(self, plan: "ReductionPlan") -> tuple[Member, ...]:
         """IREE never selects a masked step, so such a plan is free to share another loop."""

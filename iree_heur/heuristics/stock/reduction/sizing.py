@@ -53,7 +53,7 @@ def workgroup_size(case: ReductionCase, loads: int) -> int:
 
 def threads_with_a_mask(case: ReductionCase, loads: int) -> int:
     """As many as the root's shared loop has work for."""
-    subgroup, length = case.target.subgroup_size, case.masked_root.length
+    subgroup, length = case.target.subgroup_size, case.root_member.past_a_unit_loop().length
     whole = Spread(loads, subgroup, subgroups=ceil_div(length, loads * subgroup))
     step = _in_two_steps(whole, length) if len(case.root.reductions) > 1 else whole
     return min(step.subgroups * subgroup, case.target.max_threads)

@@ -95,7 +95,7 @@ class Reduction(Strategy[ReductionCase, ReductionPlan, ReductionConfig]):
         return Footprint(case.root.bounds, config.workgroup)
 
     def read_plan(self, case: ReductionCase, fields: ConfigFields) -> ReductionPlan | None:
-        last, loop = case.root.reductions[-1], case.masked_root.shared_loop
+        last, loop = case.root.reductions[-1], case.root_member.past_a_unit_loop().shared_loop
         steps, loads = fields.sizes("partial_reduction"), fields.sizes("thread")
         if fields.pipeline != "VectorDistribute" or min(len(steps), len(loads)) <= last:
             return None
