@@ -38,6 +38,7 @@ NARROW_KEYS = Rule(
     "elements of a 16-bit one, and they spill once they are widened.",
     remedy="On AMD targets, a lane takes at most 64 elements of a key.",
     example=("attention 4x8x1x1024x128 f8E4M3FN", "rx9070xt"),
+    releases=("3.14",),
 )
 
 

@@ -146,6 +146,7 @@ HELD_ROW = Rule(
     "picked out of it through scratch.",
     remedy="The thread sums the row in one step.",
     example=("rules/held_row.mlir", "gfx1100"),
+    releases=("3.14",),
 )
 
 

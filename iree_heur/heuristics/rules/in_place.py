@@ -109,6 +109,7 @@ SHARED_SLICES = Rule(
     "is alone in its dispatch. Each walks all the indices in order, and none meets another's "
     "columns.",
     example=("rules/shared_slices.mlir", "mi300x"),
+    releases=("3.14",),
 )
 
 RULES = (SHARED_SLICES, IN_PLACE)

@@ -174,6 +174,7 @@ LONG_ROW = Rule(
     "follows, and threads divide the tile's columns, the row spills or goes through scratch.",
     remedy="A thread takes a short column.",
     example=("16x512x256 f32 out=f16", "rx9070xt"),
+    releases=("3.14",),
 )
 
 
